@@ -1,0 +1,3 @@
+from seqtools.cli import main
+
+main()

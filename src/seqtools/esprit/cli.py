@@ -1,0 +1,6 @@
+import click
+
+
+@click.group("esprit")
+def command() -> None:
+    """esprit"""

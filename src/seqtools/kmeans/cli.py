@@ -1,0 +1,6 @@
+import click
+
+
+@click.group("kmeans")
+def command() -> None:
+    """kmeans"""

@@ -1,0 +1,95 @@
+"""Result tables: tab-separated, one header line, `NA` for missing, and names that stay text."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+from isal import igzip
+
+from seqtools.errors import InputError
+from seqtools.files import StrPath, naming_faults
+
+MISSING = "NA"
+
+# Text that a spreadsheet would run gets an apostrophe in front. `+Dox` and `-1` can call nothing,
+# and stay as they are. Apostrophes already in front count, so that the guard can be undone.
+_FORMULA = r"'*\s*(?:=|[-+@][^(|!]*[(|!])"
+_GUARDED = f"^'({_FORMULA})"
+
+Columns = Mapping[str, Any] | Iterable[tuple[str, Any]]
+
+
+def guard(text: str) -> str:
+    return f"'{text}" if re.match(_FORMULA, text) else text
+
+
+def unguard(text: str) -> str:
+    return re.sub(_GUARDED, r"\1", text)
+
+
+class TableWriter:
+    """Writes a table in pieces, gzipped if the name ends in `.gz`.
+
+    A column is a list, array or polars Series; None and NaN are missing. Floats are written with
+    `decimals` places, or by default with the fewest digits that read back the same. A cell with a
+    tab, quote or line end is quoted as in CSV.
+    """
+
+    def __init__(self, path: Path, header: Iterable[str], *, decimals: int | None = None) -> None:
+        self._file = path.open("wb")
+        self._stream = gzip_writer(self._file) if path.suffix == ".gz" else self._file
+        self._decimals = decimals
+        self.write([name] for name in header)
+
+    def __enter__(self) -> "TableWriter":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._file:
+            self._stream.close()
+
+    def write(self, columns: Iterable[Any]) -> None:
+        # Numbered, because a table's own column names may repeat.
+        series = [pl.Series(str(i), values, strict=False) for i, values in enumerate(columns)]
+        frame = pl.DataFrame([_as_cells(column) for column in series])
+        for piece in frame.iter_slices(max(1, 2_000_000 // max(1, frame.width))):
+            text = piece.write_csv(
+                separator="\t",
+                include_header=False,
+                null_value=MISSING,
+                float_precision=self._decimals,
+            )
+            self._stream.write(text.encode())
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String and column.str.contains(f"^{_FORMULA}").any():
+        return column.str.replace(f"^({_FORMULA})", "'$1")
+    return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def gzip_writer(file: BinaryIO) -> Any:
+    """Compress with no name or time in the header, so that equal content gives equal bytes."""
+    return igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
+
+
+def write_table(path: Path, columns: Columns, *, decimals: int | None = None) -> None:
+    named = list(columns.items() if isinstance(columns, Mapping) else columns)
+    with TableWriter(path, (name for name, _ in named), decimals=decimals) as table:
+        table.write(values for _, values in named)
+
+
+def read_table(path: StrPath, *, text: Iterable[str] = (), **options: Any) -> pl.DataFrame:
+    """Read a table that seqtools wrote. Columns in `text` stay as typed; the rest are floats."""
+    text = list(text)
+    try:
+        with naming_faults(path), open(path, "rb") as file:
+            frame = pl.read_csv(file, separator="\t", infer_schema=False, **options)
+        names = pl.col(text).fill_null("").str.replace(_GUARDED, "$1")
+        numbers = pl.exclude(text).replace(MISSING, None).cast(pl.Float64)
+        return frame.with_columns(names, numbers).rename(unguard)
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(path, f"is not the table that seqtools wrote: {reason}") from None

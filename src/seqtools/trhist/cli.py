@@ -1,0 +1,6 @@
+import click
+
+
+@click.group("trhist")
+def command() -> None:
+    """trhist"""
