@@ -2,9 +2,10 @@
 
 import lzma
 import os
+import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -50,11 +51,14 @@ def naming_faults(path: StrPath) -> Iterator[None]:
         raise InputError(display_name(path), reason) from None
 
 
-def open_input(path: StrPath) -> BinaryIO:
+@contextmanager
+def open_input(path: StrPath) -> Iterator[BinaryIO]:
     """Open a file for reading bytes. Read it under `naming_faults`."""
-    with naming_faults(path):
-        opened: Any = xopen(os.fspath(path), "rb", threads=0)
-    return opened
+    with ExitStack() as stack:
+        with naming_faults(path):
+            file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
+            stream: Any = xopen(file, "rb", threads=0)
+        yield stream if stream is file else stack.enter_context(stream)
 
 
 def read_bytes(path: StrPath, limit: int) -> bytes:

@@ -11,7 +11,7 @@ from seqtools.errors import InputError
 from seqtools.fastx import ID_END, NAME, NAME_END, QUALITY, SEQUENCE, SEQUENCE_END
 from seqtools.files import StrPath, as_text, display_name, naming_faults, open_input
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 21
 MAX_LENGTH = 1_000_000_000
 
 _MAX_BATCH_RECORDS = 1 << 15
