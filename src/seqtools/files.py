@@ -1,11 +1,12 @@
 """The front door for input files: plain or compressed, `-` or a pipe, opened once."""
 
+import io
 import lzma
 import os
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -51,12 +52,51 @@ def naming_faults(path: StrPath) -> Iterator[None]:
         raise InputError(display_name(path), reason) from None
 
 
+class Peeked(io.RawIOBase):
+    """An open file, perhaps a pipe, whose raw `head` can be looked at and is then read again.
+
+    It stands in for its path in `open_input`.
+    """
+
+    def __init__(self, path: StrPath) -> None:
+        self.name = os.fspath(path)
+        self._stack = ExitStack()
+        with naming_faults(path):
+            self._file = self._stack.enter_context(_open_raw(path))
+            self.head = self._unread = self._file.read(1 << 16)
+
+    def __fspath__(self) -> str:
+        return self.name
+
+    __str__ = __fspath__
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, target: Any) -> int:
+        if not self._unread:
+            return self._file.readinto(target)
+        size = min(len(target), len(self._unread))
+        target[:size], self._unread = self._unread[:size], self._unread[size:]
+        return size
+
+    def close(self) -> None:
+        self._stack.close()
+        super().close()
+
+
+def _open_raw(path: StrPath) -> Any:
+    if isinstance(path, Peeked):
+        return io.BufferedReader(path)
+    return nullcontext(sys.stdin.buffer) if str(path) == "-" else open(path, "rb")
+
+
 @contextmanager
 def open_input(path: StrPath) -> Iterator[BinaryIO]:
     """Open a file for reading bytes. Read it under `naming_faults`."""
     with ExitStack() as stack:
         with naming_faults(path):
-            file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
+            file = stack.enter_context(_open_raw(path))
             stream: Any = xopen(file, "rb", threads=0)
         yield stream if stream is file else stack.enter_context(stream)
 

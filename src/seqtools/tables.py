@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 import polars as pl
 from isal import igzip
@@ -12,6 +12,7 @@ from seqtools.errors import InputError
 from seqtools.files import StrPath, naming_faults
 
 MISSING = "NA"
+_GZIP_PIECE_BYTES = 1 << 18
 
 # Text that a spreadsheet would run gets an apostrophe in front. `+Dox` and `-1` can call nothing,
 # and stay as they are. Apostrophes already in front count, so that the guard can be undone.
@@ -39,11 +40,11 @@ class TableWriter:
 
     def __init__(self, path: Path, header: Iterable[str], *, decimals: int | None = None) -> None:
         self._file = path.open("wb")
-        self._stream = gzip_writer(self._file) if path.suffix == ".gz" else self._file
+        self._stream = GzipWriter(self._file) if path.suffix == ".gz" else self._file
         self._decimals = decimals
         self.write([name] for name in header)
 
-    def __enter__(self) -> "TableWriter":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -70,9 +71,28 @@ def _as_cells(column: pl.Series) -> pl.Series:
     return column.fill_nan(None) if column.dtype.is_float() else column
 
 
-def gzip_writer(file: BinaryIO) -> Any:
-    """Compress with no name or time in the header, so that equal content gives equal bytes."""
-    return igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
+class GzipWriter:
+    """Gives equal bytes for equal content: no name, no time, and pieces of one size."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._stream = igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
+        self._pending = bytearray()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def write(self, content: bytes) -> None:
+        self._pending += content
+        while len(self._pending) >= _GZIP_PIECE_BYTES:
+            self._stream.write(self._pending[:_GZIP_PIECE_BYTES])
+            del self._pending[:_GZIP_PIECE_BYTES]
+
+    def close(self) -> None:
+        with self._stream:
+            self._stream.write(self._pending)
 
 
 def write_table(path: Path, columns: Columns, *, decimals: int | None = None) -> None:

@@ -15,6 +15,7 @@ from support import rows
 
 from seqtools import fastx, reads
 from seqtools.errors import InputError
+from seqtools.files import Peeked
 
 pytestmark = pytest.mark.kernels
 
@@ -131,10 +132,11 @@ def test_quality_encodings(read):
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_a_pipe_loses_no_read(tmp_path, pack):
+@pytest.mark.parametrize("opener", [str, Peeked])
+def test_a_pipe_loses_no_read(tmp_path, pack, opener):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[pack(FASTQ * 9000)], daemon=True).start()
-    assert records_of(reads.read_batches(pipe)) == RECORDS * 9000
+    assert records_of(reads.read_batches(opener(pipe))) == RECORDS * 9000
 
 
 def test_reads_in_memory():

@@ -1,4 +1,5 @@
 import gzip
+import io
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from support import rows
 
 from seqtools.errors import InputError
 from seqtools.sheets import read_sheet
-from seqtools.tables import guard, read_table, unguard, write_table
+from seqtools.tables import GzipWriter, guard, read_table, unguard, write_table
 
 PLAIN = ["007", "1-Mar", "NA", "", "a b", 'say "x"', "a,b", "a\tb", "a\nb", "<b>$x$", "+Dox", "-1"]
 FORMULAS = ["=1+1", "@SUM(A1)", "-2+cmd|x!A0", "'=quoted"]
@@ -65,3 +66,14 @@ def test_bad_sheets(tmp_path, text, message):
     (tmp_path / "s").write_text(text)
     with pytest.raises(InputError, match=message):
         read_sheet(tmp_path / "s", ["sample", "group"])
+
+
+def test_gzip_bytes_do_not_depend_on_how_writes_are_cut():
+    content = np.random.default_rng(1).choice(list(b"ACGT"), 700_000).astype(np.uint8).tobytes()
+    packed = set()
+    for size in 1000, 77_777, len(content):
+        with GzipWriter(file := io.BytesIO()) as writer:
+            for start in range(0, len(content), size):
+                writer.write(content[start : start + size])
+        packed.add(file.getvalue())
+    assert [gzip.decompress(each) for each in packed] == [content]
