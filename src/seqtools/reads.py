@@ -75,12 +75,12 @@ class ReadBatch:
 
 
 def read_batches(
-    path: StrPath, *, phred64: bool = False, max_length: int = MAX_LENGTH
+    path: StrPath, *, phred64: bool = False, max_length: int = MAX_LENGTH, allow_empty: bool = False
 ) -> Iterator[ReadBatch]:
     """Yield the records of a FASTA or FASTQ file in batches, none of them empty."""
     source = display_name(path)
     with naming_faults(path), open_input(path) as stream:
-        batches = _parse_stream(stream, source, max_length)
+        batches = _parse_stream(stream, source, max_length, allow_empty)
         yield from _from_phred64(batches) if phred64 else _refusing_phred64(batches)
 
 
@@ -126,7 +126,9 @@ class _RecordStream:
         return b"@%b\n%b\n+\n%b\n" % (header, bases, bytes(q + 33 for q in qualities or ()))
 
 
-def _parse_stream(stream: Any, source: str, max_length: int) -> Iterator[ReadBatch]:
+def _parse_stream(
+    stream: Any, source: str, max_length: int, allow_empty: bool = False
+) -> Iterator[ReadBatch]:
     left_over = np.empty(0, np.uint8)
     marker = records = 0
     is_last = False
@@ -143,7 +145,10 @@ def _parse_stream(stream: Any, source: str, max_length: int) -> Iterator[ReadBat
 
         at = 0
         if not marker:
-            at, marker = _first_record(text[:size].tobytes(), source)
+            block = text[:size].tobytes()
+            if allow_empty and is_last and not block.strip():
+                return
+            at, marker = _first_record(block, source)
         while True:
             spans = np.empty((_MAX_BATCH_RECORDS, fastx.FIELDS), np.int64)
             count, at, fault, offset = fastx.parse(text, at, size, is_last, marker, spans)

@@ -232,3 +232,7 @@ def test_mutated_archive_is_refused_or_read_rightly(read, pack, changes):
         assert "reads" in str(error)
     else:
         assert found == RECORDS * 20 or not any(bases for _, bases, _ in found)
+
+
+def test_an_empty_file_can_be_allowed(read):
+    assert read(b"\n", allow_empty=True) == read(gzip.compress(b""), allow_empty=True) == []
