@@ -1,0 +1,169 @@
+"""The update step: each centroid is the mean of its profiles, scaled to length 1 again.
+
+Sums change only by the rows that moved. They are whole multiples of a small power of two, so they
+are exact: the same whatever the order of the moves, and free of error that builds up.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqtools.jit import inline, kernel
+from seqtools.kmeans.coarse import GROUP, aligned_zeros, coarsen
+from seqtools.kmeans.profiles import Profiles, exact_dot, exact_profile
+from seqtools.kmeans.tasks import run_in_pieces
+from seqtools.parallel import Workers
+from seqtools.simd import load, reinterpret, splat, store
+
+# A sum shorter than this has no direction: its rows cancel, as a profile and its opposite do.
+_NO_DIRECTION = 1e-9
+
+
+class Centroids(NamedTuple):
+    """k unit vectors in each form that the assignment step needs, in groups of similar ones."""
+
+    exact: NDArray[np.float64]  # k x padded columns
+    coarse: NDArray[np.int32]  # k x padded pairs
+    panels: NDArray[np.int32]  # groups x pairs x GROUP
+    members: NDArray[np.int32]  # groups x GROUP: a cluster, or -1
+    places: NDArray[np.int64]  # k: flat index into `members`
+    sums: NDArray[np.int64]  # k x padded columns, in fixed point
+    shifts: NDArray[np.float64]  # k: how far each moved in the last update
+
+
+def new_centroids(start: NDArray[np.float64], columns: int) -> Centroids:
+    """Take unit vectors, as k x padded columns."""
+    k, width = start.shape
+    groups = _similar_groups(start.astype(np.float32), np.arange(k), -(-k // GROUP))
+    members = np.full((len(groups), GROUP), -1, np.int32)
+    for group, clusters in enumerate(groups):
+        members[group, : len(clusters)] = clusters
+    centroids = Centroids(
+        exact=start.copy(),
+        coarse=aligned_zeros((k, width // 2), np.int32),
+        panels=aligned_zeros((len(groups), (columns + 1) // 2, GROUP), np.int32),
+        members=members,
+        places=np.argsort(members.ravel())[-k:],
+        sums=np.zeros((k, width), np.int64),
+        shifts=np.zeros(k),
+    )
+    _pack_all(centroids)
+    return centroids
+
+
+def _similar_groups(vectors: NDArray, clusters: NDArray, count: int) -> list[NDArray]:
+    """Halve `clusters` along their main axis, until there are `count` groups of equal size.
+
+    A row is then close to few groups. The grouping decides speed only, never a label.
+    """
+    if count == 1:
+        return [clusters]
+    centred = vectors[clusters]
+    centred -= centred.mean(axis=0)
+    along = np.einsum("ij,j->i", centred, centred[0])
+    for _ in range(2):
+        axis = np.einsum("i,ij->j", along / len(along), centred)
+        along = np.einsum("ij,j->i", centred, axis)
+    ordered = clusters[np.argsort(along, kind="stable")]
+    half = count // 2
+    cut = len(clusters) * half // count
+    return [
+        *_similar_groups(vectors, ordered[:cut], half),
+        *_similar_groups(vectors, ordered[cut:], count - half),
+    ]
+
+
+def move_rows(
+    centroids: Centroids,
+    profiles: Profiles,
+    moved: NDArray[np.int64],
+    old: NDArray[np.int16],
+    new: NDArray[np.int16],
+    workers: Workers,
+) -> None:
+    """Move each row of `moved` from cluster `old` (-1 for none) to `new`; update the centroids."""
+    # As many binary places as an int64 sum of all rows has room for.
+    places = min(50, 62 - len(profiles.rows).bit_length())
+    magic = math.ldexp(1.5, 52 - places)
+    k = len(centroids.exact)
+    cost = (2 * len(moved) / k + min(4, 8 * len(moved) / k)) * (10 + profiles.columns / 2)
+    run_in_pieces(workers, _move_rows, k, cost, centroids, profiles, moved, old, new, magic)
+
+
+@kernel
+def _move_rows(
+    first: int,
+    last: int,
+    centroids: Centroids,
+    profiles: Profiles,
+    moved: NDArray,
+    old: NDArray,
+    new: NDArray,
+    magic: float,
+) -> None:
+    # A call owns the clusters at some consecutive places, so threads write to different memory.
+    owned = np.zeros(len(centroids.exact) + 1, np.bool_)  # The last stands for label -1.
+    rank = 0
+    for cluster in centroids.members.ravel():
+        if cluster >= 0:
+            owned[cluster] = first <= rank < last
+            rank += 1
+    changed = np.zeros(len(owned), np.bool_)
+    vector = np.zeros(centroids.exact.shape[1])
+    for i in range(len(moved)):
+        if owned[old[i]] or owned[new[i]]:
+            exact_profile(profiles, moved[i], vector)
+            if owned[old[i]]:
+                _add(vector, magic, -1, centroids.sums[old[i]])
+                changed[old[i]] = True
+            if owned[new[i]]:
+                _add(vector, magic, 1, centroids.sums[new[i]])
+                changed[new[i]] = True
+    for cluster in range(len(centroids.exact)):
+        if changed[cluster]:
+            _recentre(centroids, cluster, magic / 1.5 / 2.0**52, vector)
+        elif owned[cluster]:
+            centroids.shifts[cluster] = 0
+
+
+@inline
+def _add(vector: NDArray, magic: float, sign: int, sums: NDArray) -> None:
+    # Adding `magic` rounds a value to fixed point, and leaves it in the float's low bits.
+    zero = reinterpret(splat(magic, 8), np.int64)
+    for at in range(0, len(vector), 8):
+        fixed = reinterpret(load(vector, at, 8) + magic, np.int64) - zero
+        store(sums, at, load(sums, at, 8) + fixed * sign)
+
+
+@inline
+def _recentre(centroids: Centroids, cluster: int, unit: float, vector: NDArray) -> None:
+    sums, exact = centroids.sums[cluster], centroids.exact[cluster]
+    for column in range(len(vector)):
+        vector[column] = sums[column] * unit
+    length = np.sqrt(exact_dot(vector, vector))
+    if length < _NO_DIRECTION:
+        centroids.shifts[cluster] = 0
+        return
+    for at in range(0, len(vector), 8):
+        now = load(vector, at, 8) * (1 / length)
+        store(vector, at, now - load(exact, at, 8))
+        store(exact, at, now)
+    centroids.shifts[cluster] = np.sqrt(exact_dot(vector, vector))
+    _pack(centroids, cluster)
+
+
+@inline
+def _pack(centroids: Centroids, cluster: int) -> None:
+    coarse, place = centroids.coarse[cluster], centroids.places[cluster]
+    coarsen(centroids.exact[cluster], 1.0, coarse)
+    panel = centroids.panels[place // GROUP]
+    for pair in range(len(panel)):
+        panel[pair, place % GROUP] = coarse[pair]
+
+
+@kernel
+def _pack_all(centroids: Centroids) -> None:
+    for cluster in range(len(centroids.exact)):
+        _pack(centroids, cluster)

@@ -1,0 +1,97 @@
+"""Correlations in 16-bit integers, at twice the speed of float32 and with a proved error.
+
+A coarse vector is a unit vector times SCALE, rounded, and stored as int32 pairs of columns. A
+score is the dot product of two coarse vectors, and is computed without any further rounding. A
+panel holds GROUP centroids interleaved, so that one load gives the same pair of all of them:
+
+    panel[pair, member] = coarse_centroid[member][pair]
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqtools.jit import inline
+from seqtools.kmeans.vectors import pair_products, row_totals
+from seqtools.simd import convert, load, reinterpret, select, splat, store
+
+# Low enough that a squared distance fits 32 bits. Not round, so that values such as 1/2 do not
+# fall half way between two integers, where the last bit of a float would decide.
+SCALE = 32_000.3183
+GROUP = 8
+# Rows are scored eight at a time.
+TILE = 8
+# Vectors are padded with zeros to a multiple of this many columns.
+PADDING = 16
+
+
+def padded(count: int, multiple: int = PADDING) -> int:
+    return -(-count // multiple) * multiple
+
+
+def score_error(columns: int) -> int:
+    """Return the most by which a score differs from SCALE² times the true correlation.
+
+    Rounding adds to each vector an error of length at most e = sqrt(columns) / 2, so by
+    Cauchy-Schwarz the product is off by at most 2 e SCALE + e². The last term, a correlation of
+    1e-5, covers all floating-point rounding in the bounds that are made from scores.
+    """
+    return math.ceil(math.sqrt(columns) * SCALE + columns / 4 + 1e-5 * SCALE**2)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Return zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+@inline
+def coarsen(vector: NDArray, factor: float, out: NDArray) -> None:
+    """Round `vector * factor`, a padded unit vector, into `out`."""
+    for at in range(0, len(vector), PADDING):
+        scaled = load(vector, at, PADDING) * (factor * SCALE)
+        rounded = convert(scaled + select(scaled < 0, splat(-0.5, PADDING), 0.5), np.int32)
+        store(out, at // 2, reinterpret(convert(rounded, np.int16), np.int32))
+
+
+@inline
+def score_panel(coarse: NDArray, rows: NDArray, at: int, panel: NDArray, tile: NDArray) -> None:
+    """Set `tile[i, member]` to the score of row `rows[at + i]` with that member of the panel."""
+    x0, x1, x2, x3 = _four_rows(coarse, rows, at)
+    x4, x5, x6, x7 = _four_rows(coarse, rows, at + 4)
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(np.int32(0), GROUP)
+    for pair in range(len(panel)):
+        members = load(panel, pair * GROUP, GROUP)
+        s0 += pair_products(members, splat(x0[pair], GROUP))
+        s1 += pair_products(members, splat(x1[pair], GROUP))
+        s2 += pair_products(members, splat(x2[pair], GROUP))
+        s3 += pair_products(members, splat(x3[pair], GROUP))
+        s4 += pair_products(members, splat(x4[pair], GROUP))
+        s5 += pair_products(members, splat(x5[pair], GROUP))
+        s6 += pair_products(members, splat(x6[pair], GROUP))
+        s7 += pair_products(members, splat(x7[pair], GROUP))
+    for i, scores in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+        store(tile, i * GROUP, scores)
+
+
+@inline
+def _four_rows(coarse: NDArray, rows: NDArray, at: int) -> Any:
+    return coarse[rows[at]], coarse[rows[at + 1]], coarse[rows[at + 2]], coarse[rows[at + 3]]
+
+
+@inline
+def score_own(
+    coarse: NDArray, rows: NDArray, at: int, centroids: NDArray, labels: NDArray, tile: NDArray
+) -> Any:
+    """Return the scores of TILE rows, from `rows[at]` on, each with its own centroid."""
+    for i in range(TILE):
+        row, centroid = coarse[rows[at + i]], centroids[labels[rows[at + i]]]
+        sums = pair_products(load(row, 0, 8), load(centroid, 0, 8))
+        for pair in range(8, len(row), 8):
+            sums += pair_products(load(row, pair, 8), load(centroid, pair, 8))
+        store(tile, 8 * i, sums)
+    return row_totals(load(tile, 0, 64))

@@ -1,0 +1,114 @@
+"""What known programs add to a plain table. Each rule amends a layout that it recognises."""
+
+import json
+import re
+from itertools import pairwise
+
+from seqtools.errors import InputError
+from seqtools.kmeans.layout import Layout
+from seqtools.kmeans.table import DEEPTOOLS, FEATURECOUNTS, SALMON, numbered_columns
+
+# The totals that htseq-count and STAR write among the genes.
+TALLY_ROWS = frozenset(
+    [
+        "__no_feature",
+        "__ambiguous",
+        "__too_low_aQual",
+        "__not_aligned",
+        "__alignment_not_unique",
+        "no_feature",
+        "ambiguous",
+        "too_low_aQual",
+        "not_aligned",
+        "alignment_not_unique",
+        "N_unmapped",
+        "N_multimapping",
+        "N_noFeature",
+        "N_ambiguous",
+    ]
+)
+BED_COLUMNS = ["chrom", "start", "end", "name", "score", "strand"]
+
+
+def recognise_format(layout: Layout) -> None:
+    for rule in _gct, _deeptools, _regions, _treeview, _geo, _counts:
+        rule(layout)
+
+
+def _gct(layout: Layout) -> None:
+    """`#1.2` or `#1.3`, then the numbers of rows, samples, and annotation columns and rows."""
+    if not (layout.comments and re.fullmatch(r"#1\.[23]\W*", layout.comments[0]) and layout.titles):
+        return
+    sizes = [int(cell) for cell in layout.titles[0].cells if re.fullmatch(r"\d{1,12}", cell)]
+    if len(sizes) not in (2, 4):
+        return
+    rows, samples, described, extra_rows = (*sizes, 1, 0)[:4]
+    if 1 + described + samples != layout.width:
+        problem = f"promises {samples} samples, but the table has {layout.width - 1 - described}"
+        raise InputError(None, problem, place=f"line {layout.titles[0].number}")
+    layout.kind, layout.promised_rows = "GCT file", rows
+    layout.id_column, layout.described = 0, range(1 + described)
+    del layout.titles[0], layout.rows[:extra_rows]
+
+
+def _deeptools(layout: Layout) -> None:
+    """A line of JSON, then six BED columns and each sample's bins."""
+    if not (layout.comments and layout.comments[0].startswith("@{")):
+        return
+    try:
+        about = json.loads(layout.comments[0][1:])
+        samples, groups = (
+            [
+                (str(label), int(stop - start))
+                for label, (start, stop) in zip(
+                    about[f"{what}_labels"], pairwise(about[f"{what}_boundaries"]), strict=True
+                )
+            ]
+            for what in ("sample", "group")
+        )
+        if any(size < 0 for _, size in samples + groups):
+            raise ValueError("boundaries do not ascend")
+        if 6 + sum(size for _, size in samples) != layout.width:
+            raise ValueError("its bins are not the table's columns")
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
+        problem = f"the deepTools header is damaged ({error})"
+        raise InputError(None, problem, place="line 1") from None
+    bins = [f"{sample}:{number + 1}" for sample, size in samples for number in range(size)]
+    layout.kind, layout.names = DEEPTOOLS, BED_COLUMNS + bins
+    layout.id_column, layout.described = 3, range(6)
+    layout.groups, layout.promised_rows = groups, sum(size for _, size in groups)
+
+
+def _regions(layout: Layout) -> None:
+    """No header, and rows that start as in a BED file."""
+    starts = ("\t".join(row.cells[:3]) for row in layout.rows)
+    if layout.names is None and all(re.fullmatch(r"chr\w+\t\d+\t\d+", text) for text in starts):
+        layout.names = BED_COLUMNS[:3] + numbered_columns(layout.width)[3:]
+
+
+def _treeview(layout: Layout) -> None:
+    """PCL and CDT: annotation up to GWEIGHT, and rows of weights and array ids under the header."""
+    names = [name.upper() for name in layout.names or ()]
+    while layout.rows and layout.rows[0].cells[0].upper() in ("AID", "EWEIGHT", "EORDER"):
+        layout.kind = "PCL or CDT file"
+        del layout.rows[0]
+    if "GWEIGHT" in names:
+        layout.kind = "PCL or CDT file"
+        layout.id_column, layout.described = int(names[0] == "GID"), range(names.index("GWEIGHT"))
+
+
+def _geo(layout: Layout) -> None:
+    """Only the GSM columns are samples."""
+    names = layout.names or [""]
+    others = [i for i, name in enumerate(names) if not re.match(r"GSM\d", name)]
+    if names[0] == "ID_REF" and any("table_begin" in comment for comment in layout.comments):
+        layout.kind = "GEO table"
+        layout.described = others if len(others) < len(names) else ()
+
+
+def _counts(layout: Layout) -> None:
+    names = [name.lower() for name in layout.names or ()]
+    if names[:6] == ["geneid", "chr", "start", "end", "strand", "length"]:
+        layout.kind = FEATURECOUNTS
+    elif names[:2] in (["gene_id", "gene_name"], ["tx", "gene_id"]):
+        layout.kind = SALMON

@@ -1,0 +1,78 @@
+"""Tables whose columns have types: pandas and polars frames, and so Parquet files."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqtools.kmeans.columns import Roles, check_annotation, choose_roles, is_gap, stray_word
+from seqtools.kmeans.table import Table, check_size, check_width, numbered_rows
+
+_SAMPLE_ROWS = 50
+_COLUMNS_AT_ONCE = 32
+
+
+def frame_values(frame: Any) -> NDArray[np.float64]:
+    """Return a frame's data columns. Numbers are ids only under a name such as `gene_id`."""
+    names, columns = _named_columns(frame)
+    # pandas numbers the columns that have no names; these are all data.
+    names = [name or "unnamed data" for name in names]
+    samples = [[] if _holds_numbers(column) else _as_text(column) for column in columns]
+    return _values(names, columns, choose_roles(names, samples, guess_ids=False))
+
+
+def read_frame(frame: Any, chosen: Sequence[str], layout: str) -> Table:
+    names, columns = _named_columns(frame)
+    samples = [_as_text(column[:_SAMPLE_ROWS]) for column in columns]
+    roles = choose_roles(names, samples, chosen=chosen)
+    annotations = {i: _as_text(columns[i]) for i in roles.annotation}
+    for i in roles.unsure:
+        check_annotation(names[i], annotations[i])
+    return Table(
+        _values(names, columns, roles),
+        numbered_rows(len(frame)) if roles.id is None else _as_text(columns[roles.id]),
+        [names[i] for i in roles.data],
+        [(names[i], cells) for i, cells in annotations.items()],
+        None if roles.id is None else names[roles.id],
+        layout,
+    )
+
+
+def _named_columns(frame: Any) -> tuple[list[str], list[Any]]:
+    check_size(*frame.shape)
+    is_polars = hasattr(frame, "get_columns")
+    columns = frame.get_columns() if is_polars else [column for _, column in frame.items()]
+    return [str(name) for name in frame.columns], columns
+
+
+def _holds_numbers(column: Any) -> bool:
+    return column.head(0).to_numpy().dtype.kind in "fiu"
+
+
+def _as_text(column: Any) -> list[str]:
+    return ["" if cell is None else str(cell) for cell in column.to_list()]
+
+
+def _values(names: list[str], columns: list[Any], roles: Roles) -> NDArray[np.float64]:
+    check_width(len(roles.data))
+    values = np.empty((len(columns[0]), len(roles.data)))
+    # A few columns at a time, so that each cache line of the result is written once.
+    for first in range(0, len(roles.data), _COLUMNS_AT_ONCE):
+        some = roles.data[first : first + _COLUMNS_AT_ONCE]
+        numbers = np.array([_as_numbers(names[i], columns[i]) for i in some], np.float64)
+        values[:, first : first + len(some)] = numbers.T
+    return values
+
+
+def _as_numbers(name: str, column: Any) -> Any:
+    array = column.to_numpy()
+    if array.dtype.kind in "fiu":
+        return array
+    numbers = []
+    for row, cell in enumerate(_as_text(column), 1):
+        try:
+            numbers.append(np.nan if is_gap(cell) else float(cell))
+        except ValueError:
+            raise stray_word(cell, name, f"data row {row}") from None
+    return numbers
