@@ -1,0 +1,51 @@
+"""Says early how long a long job should take, from timing it on ever larger samples."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+log = logging.getLogger(__name__)
+
+WORTH_SAYING_SECONDS = 30
+
+_FIRST_SAMPLE = 64
+_LARGEST_SHARE = 1 / 8
+_LONG_ENOUGH_SECONDS = 0.8
+
+
+def forecast(job: Callable[[np.ndarray], object], sequences: int) -> None:
+    """Log the expected time of `job` on all ranks, if that is long and anyone is listening."""
+    if not log.isEnabledFor(logging.INFO) or sequences * _LARGEST_SHARE < 2 * _FIRST_SAMPLE:
+        return
+    shuffled = np.random.default_rng(0).permutation(sequences)
+    size, seconds = _FIRST_SAMPLE, []
+    # The first run may load or compile kernels, so only later ones count.
+    while size <= sequences * _LARGEST_SHARE:
+        started = time.perf_counter()
+        job(np.sort(shuffled[:size]))
+        seconds.append(time.perf_counter() - started)
+        scale = sequences / size
+        if seconds[-1] * scale**2 < WORTH_SAYING_SECONDS:
+            return
+        if len(seconds) > 1 and seconds[-1] > _LONG_ENOUGH_SECONDS:
+            break
+        size *= 2
+    # Time has a linear and a quadratic part, and the sample before had half the size.
+    quadratic = min(max(2 * seconds[-1] - 4 * seconds[-2], seconds[-1] / 3), seconds[-1])
+    expected = quadratic * scale**2 + (seconds[-1] - quadratic) * scale
+    if expected >= WORTH_SAYING_SECONDS:
+        log.info(
+            "Aligning %s unique sequences should take roughly %s",
+            f"{sequences:,}",
+            _spoken(expected),
+        )
+
+
+def _spoken(seconds: float) -> str:
+    for unit, size in ("days", 86_400), ("hours", 3_600), ("minutes", 60):
+        if seconds >= 1.5 * size:
+            return f"{round(seconds / size):,} {unit}"
+    return f"{10 * math.ceil(seconds / 10)} seconds"
