@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqtools.jit import inline, kernel
-from seqtools.kmeans.coarse import GROUP, aligned_zeros, coarsen
-from seqtools.kmeans.profiles import Profiles, exact_dot, exact_profile
+from seqtools.kmeans.coarse import GROUP, ROUNDER, aligned_zeros, coarsen
+from seqtools.kmeans.profiles import Profiles, exact_dot, exact_profile, fetch_profile
 from seqtools.kmeans.tasks import run_in_pieces
 from seqtools.parallel import Workers
-from seqtools.simd import load, reinterpret, splat, store
+from seqtools.simd import bits, load, reinterpret, splat, store, trailing_zeros
 
 # A sum shorter than this has no direction: its rows cancel, as a profile and its opposite do.
 _NO_DIRECTION = 1e-9
@@ -75,36 +75,60 @@ def _similar_groups(vectors: NDArray, clusters: NDArray, count: int) -> list[NDA
     ]
 
 
-def move_rows(
-    centroids: Centroids,
-    profiles: Profiles,
-    moved: NDArray[np.int64],
-    old: NDArray[np.int16],
-    new: NDArray[np.int16],
-    workers: Workers,
-) -> None:
-    """Move each row of `moved` from cluster `old` (-1 for none) to `new`; update the centroids."""
+class Membership(NamedTuple):
+    """The clusters as the sums count them, and the moves that the sums have yet to follow."""
+
+    labels: NDArray[np.uint32]  # rows; k before a row has joined a cluster
+    sizes: NDArray[np.int64]  # k + 1
+    moves: NDArray[np.uint32]  # entries of (row, old cluster, new cluster)
+
+
+def new_membership(rows: int, k: int) -> Membership:
+    return Membership(
+        np.full(rows, k, np.uint32), np.zeros(k + 1, np.int64), np.empty((rows + k, 3), np.uint32)
+    )
+
+
+@kernel
+def list_moves(labels: NDArray, membership: Membership, count: int) -> tuple[int, bool]:
+    """Add each changed label to the `count` moves. Return the count, and if a cluster is empty."""
+    counted, sizes, moves = membership
+    for at in range(0, len(labels), 32):
+        if at + 32 <= len(labels):
+            changed = bits(load(labels, at, 32) != load(counted, at, 32))
+        else:
+            changed = np.uint64((1 << len(labels) - at) - 1)
+        while changed:
+            row = at + trailing_zeros(changed)
+            changed &= changed - np.uint64(1)
+            old, new = counted[row], labels[row]
+            if old != new:
+                moves[count, 0], moves[count, 1], moves[count, 2] = row, old, new
+                counted[row] = new
+                sizes[old] -= 1
+                sizes[new] += 1
+                count += 1
+    empty = False
+    for cluster in range(len(sizes) - 1):
+        empty |= sizes[cluster] == 0
+    return count, empty
+
+
+def move_rows(centroids: Centroids, profiles: Profiles, moves: NDArray, workers: Workers) -> None:
+    """Apply moves to the sums, and update the centroids that they touch."""
     # As many binary places as an int64 sum of all rows has room for.
-    places = min(50, 62 - len(profiles.rows).bit_length())
-    magic = math.ldexp(1.5, 52 - places)
+    unit = math.ldexp(1, -min(50, 62 - len(profiles.rows).bit_length()))
     k = len(centroids.exact)
-    cost = (2 * len(moved) / k + min(4, 8 * len(moved) / k)) * (10 + profiles.columns / 2)
-    run_in_pieces(workers, _move_rows, k, cost, centroids, profiles, moved, old, new, magic)
+    cost = (2 * len(moves) / k + min(4, 8 * len(moves) / k)) * (10 + profiles.columns / 2)
+    run_in_pieces(workers, _move_rows, k, cost, centroids, profiles, moves, unit)
 
 
 @kernel
 def _move_rows(
-    first: int,
-    last: int,
-    centroids: Centroids,
-    profiles: Profiles,
-    moved: NDArray,
-    old: NDArray,
-    new: NDArray,
-    magic: float,
+    first: int, last: int, centroids: Centroids, profiles: Profiles, moves: NDArray, unit: float
 ) -> None:
     # A call owns the clusters at some consecutive places, so threads write to different memory.
-    owned = np.zeros(len(centroids.exact) + 1, np.bool_)  # The last stands for label -1.
+    owned = np.zeros(len(centroids.exact) + 1, np.bool_)
     rank = 0
     for cluster in centroids.members.ravel():
         if cluster >= 0:
@@ -112,29 +136,31 @@ def _move_rows(
             rank += 1
     changed = np.zeros(len(owned), np.bool_)
     vector = np.zeros(centroids.exact.shape[1])
-    for i in range(len(moved)):
-        if owned[old[i]] or owned[new[i]]:
-            exact_profile(profiles, moved[i], vector)
-            if owned[old[i]]:
-                _add(vector, magic, -1, centroids.sums[old[i]])
-                changed[old[i]] = True
-            if owned[new[i]]:
-                _add(vector, magic, 1, centroids.sums[new[i]])
-                changed[new[i]] = True
+    for i in range(len(moves)):
+        ahead = np.uint64(min(i + 4, len(moves) - 1))
+        if owned[moves[ahead, 1]] | owned[moves[ahead, 2]]:
+            fetch_profile(profiles, moves[ahead, 0])
+        row, old, new = moves[i, 0], moves[i, 1], moves[i, 2]
+        if owned[old] | owned[new]:
+            exact_profile(profiles, row, vector)
+            changed[old] = changed[new] = True
+            if owned[old]:
+                _add(vector, unit, -1, centroids.sums, old)
+            if owned[new]:
+                _add(vector, unit, 1, centroids.sums, new)
     for cluster in range(len(centroids.exact)):
-        if changed[cluster]:
-            _recentre(centroids, cluster, magic / 1.5 / 2.0**52, vector)
-        elif owned[cluster]:
+        if owned[cluster]:
             centroids.shifts[cluster] = 0
+            if changed[cluster]:
+                _recentre(centroids, cluster, unit, vector)
 
 
 @inline
-def _add(vector: NDArray, magic: float, sign: int, sums: NDArray) -> None:
-    # Adding `magic` rounds a value to fixed point, and leaves it in the float's low bits.
-    zero = reinterpret(splat(magic, 8), np.int64)
+def _add(vector: NDArray, unit: float, sign: int, sums: NDArray, cluster: int) -> None:
+    own, zero = sums[cluster], reinterpret(splat(ROUNDER * unit, 8), np.int64)
     for at in range(0, len(vector), 8):
-        fixed = reinterpret(load(vector, at, 8) + magic, np.int64) - zero
-        store(sums, at, load(sums, at, 8) + fixed * sign)
+        units = reinterpret(load(vector, at, 8) + ROUNDER * unit, np.int64) - zero
+        store(own, at, load(own, at, 8) + units * sign)
 
 
 @inline
@@ -144,7 +170,6 @@ def _recentre(centroids: Centroids, cluster: int, unit: float, vector: NDArray) 
         vector[column] = sums[column] * unit
     length = np.sqrt(exact_dot(vector, vector))
     if length < _NO_DIRECTION:
-        centroids.shifts[cluster] = 0
         return
     for at in range(0, len(vector), 8):
         now = load(vector, at, 8) * (1 / length)
@@ -157,7 +182,8 @@ def _recentre(centroids: Centroids, cluster: int, unit: float, vector: NDArray) 
 @inline
 def _pack(centroids: Centroids, cluster: int) -> None:
     coarse, place = centroids.coarse[cluster], centroids.places[cluster]
-    coarsen(centroids.exact[cluster], 1.0, coarse)
+    for at in range(0, 2 * len(coarse), 8):
+        coarsen(load(centroids.exact[cluster], at, 8), coarse, at)
     panel = centroids.panels[place // GROUP]
     for pair in range(len(panel)):
         panel[pair, place % GROUP] = coarse[pair]

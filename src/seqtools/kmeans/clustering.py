@@ -144,7 +144,9 @@ def _largest_first(run: Run) -> Run:
     first_rows = np.full(k, len(run.labels))
     np.minimum.at(first_rows, run.labels, np.arange(len(run.labels)))
     order = np.lexsort((first_rows, -np.bincount(run.labels, minlength=k)))
-    return replace(run, labels=np.argsort(order)[run.labels], centroids=run.centroids[order])
+    return replace(
+        run, labels=np.argsort(order).astype(np.uint32)[run.labels], centroids=run.centroids[order]
+    )
 
 
 def by_row(profiles: Profiles, numbers: NDArray, missing: float = np.nan) -> NDArray:

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqtools.jit import inline
-from seqtools.kmeans.vectors import pair_products, row_totals
-from seqtools.simd import convert, load, reinterpret, select, splat, store
+from seqtools.kmeans.vectors import pair_products, prefetch, row_totals
+from seqtools.simd import convert, load, reinterpret, splat, store
 
 # Low enough that a squared distance fits 32 bits. Not round, so that values such as 1/2 do not
 # fall half way between two integers, where the last bit of a float would decide.
@@ -25,6 +25,9 @@ GROUP = 8
 TILE = 8
 # Vectors are padded with zeros to a multiple of this many columns.
 PADDING = 16
+
+# Added to a float, this rounds it to a whole number, which the sum then holds in its low bits.
+ROUNDER = 1.5 * 2**52
 
 
 def padded(count: int, multiple: int = PADDING) -> int:
@@ -50,19 +53,17 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
 
 
 @inline
-def coarsen(vector: NDArray, factor: float, out: NDArray) -> None:
-    """Round `vector * factor`, a padded unit vector, into `out`."""
-    for at in range(0, len(vector), PADDING):
-        scaled = load(vector, at, PADDING) * (factor * SCALE)
-        rounded = convert(scaled + select(scaled < 0, splat(-0.5, PADDING), 0.5), np.int32)
-        store(out, at // 2, reinterpret(convert(rounded, np.int16), np.int32))
+def coarsen(part: Any, out: NDArray, column: int) -> None:
+    """Round eight float64 values of a unit vector into `out`, from `column` on."""
+    whole = reinterpret(part * SCALE + ROUNDER, np.int64)
+    store(out, column >> 1, reinterpret(convert(whole, np.int16), np.int32))
 
 
 @inline
-def score_panel(coarse: NDArray, rows: NDArray, at: int, panel: NDArray, tile: NDArray) -> None:
-    """Set `tile[i, member]` to the score of row `rows[at + i]` with that member of the panel."""
-    x0, x1, x2, x3 = _four_rows(coarse, rows, at)
-    x4, x5, x6, x7 = _four_rows(coarse, rows, at + 4)
+def score_panel(coarse: NDArray, rows: NDArray, panel: NDArray, tile: NDArray) -> None:
+    """Set `tile[i, member]` to the score of row `rows[i]` with that member of the panel."""
+    x0, x1, x2, x3 = coarse[rows[0]], coarse[rows[1]], coarse[rows[2]], coarse[rows[3]]
+    x4, x5, x6, x7 = coarse[rows[4]], coarse[rows[5]], coarse[rows[6]], coarse[rows[7]]
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(np.int32(0), GROUP)
     for pair in range(len(panel)):
         members = load(panel, pair * GROUP, GROUP)
@@ -79,19 +80,21 @@ def score_panel(coarse: NDArray, rows: NDArray, at: int, panel: NDArray, tile: N
 
 
 @inline
-def _four_rows(coarse: NDArray, rows: NDArray, at: int) -> Any:
-    return coarse[rows[at]], coarse[rows[at + 1]], coarse[rows[at + 2]], coarse[rows[at + 3]]
-
-
-@inline
 def score_own(
-    coarse: NDArray, rows: NDArray, at: int, centroids: NDArray, labels: NDArray, tile: NDArray
+    coarse: NDArray,
+    rows: NDArray,
+    upcoming: NDArray,
+    centroids: NDArray,
+    labels: NDArray,
+    tile: NDArray,
 ) -> Any:
-    """Return the scores of TILE rows, from `rows[at]` on, each with its own centroid."""
+    """Return the scores of TILE rows, each with its own centroid, and fetch `upcoming` rows."""
     for i in range(TILE):
-        row, centroid = coarse[rows[at + i]], centroids[labels[rows[at + i]]]
-        sums = pair_products(load(row, 0, 8), load(centroid, 0, 8))
-        for pair in range(8, len(row), 8):
+        row, centroid = coarse[rows[i]], centroids[labels[rows[i]]]
+        later = np.int64(upcoming[i]) * len(row)
+        sums = splat(np.int32(0), 8)
+        for pair in range(0, len(row), 8):
+            prefetch(coarse, later + pair)
             sums += pair_products(load(row, pair, 8), load(centroid, pair, 8))
         store(tile, 8 * i, sums)
     return row_totals(load(tile, 0, 64))

@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqtools.errors import InputError
-from seqtools.kmeans.centroids import Centroids, move_rows, new_centroids
+from seqtools.kmeans.centroids import (
+    Centroids,
+    list_moves,
+    move_rows,
+    new_centroids,
+    new_membership,
+)
 from seqtools.kmeans.profiles import Profiles, correlations
 from seqtools.kmeans.pruning import TIE, Bounds, assign_rows, new_bounds
 from seqtools.kmeans.settings import Search
@@ -26,7 +32,7 @@ class TooFewProfilesError(InputError):
 class Run:
     """The outcome of one start."""
 
-    labels: NDArray[np.int16]  # profiles
+    labels: NDArray[np.uint32]  # profiles
     centroids: NDArray[np.float64]  # k x padded columns
     correlations: NDArray[np.float64]  # profiles
     iterations: int
@@ -45,8 +51,7 @@ def iterate(
     count, k = len(profiles.rows), len(start)
     centroids = new_centroids(start, profiles.columns)
     bounds = new_bounds(count, centroids)
-    labels, before = bounds.labels, np.full(count, -1, np.int16)
-    sizes = np.zeros(k, np.int64)
+    labels, membership = bounds.labels[:count], new_membership(count, k)
     iterations, computed, latest, converged = 0, 0, count * k, False
     while not converged and iterations < search.max_iterations:
         latest = assign_rows(
@@ -54,16 +59,12 @@ def iterate(
         )
         computed += min(latest, count * k)
         iterations += 1
-        moved = np.flatnonzero(labels != before)
-        old, new = before[moved], labels[moved]
-        sizes += np.bincount(new, minlength=k) - np.bincount(old + 1, minlength=k + 1)[1:]
-        if not sizes.all():
-            _refill(profiles, centroids, bounds, sizes, workers)
-            moved = np.flatnonzero(labels != before)
-            old, new = before[moved], labels[moved]
-        move_rows(centroids, profiles, moved, old, new, workers)
-        before[moved] = new
-        converged = len(moved) == 0
+        moves, some_are_empty = list_moves(labels, membership, 0)
+        if some_are_empty:
+            _refill(profiles, centroids, bounds, membership.sizes[:k].copy(), workers)
+            moves, _ = list_moves(labels, membership, moves)
+        move_rows(centroids, profiles, membership.moves[:moves], workers)
+        converged = moves == 0
         advance(1)
     fits = correlations(profiles, centroids.exact, labels, workers)
     return Run(labels, centroids.exact, fits, iterations, converged, computed)
@@ -75,15 +76,15 @@ def nearest(profiles: Profiles, vectors: NDArray[np.float64], workers: Workers) 
     bounds = new_bounds(len(profiles.rows), centroids)
     pairs = len(profiles.rows) * len(vectors)
     assign_rows(profiles, centroids, bounds, workers, prune=False, expected=pairs)
-    fits = correlations(profiles, vectors, bounds.labels, workers)
-    return Run(bounds.labels, vectors, fits, 1, True, pairs)
+    labels = bounds.labels[: len(profiles.rows)]
+    return Run(labels, vectors, correlations(profiles, vectors, labels, workers), 1, True, pairs)
 
 
 def _refill(
     profiles: Profiles, centroids: Centroids, bounds: Bounds, sizes: NDArray, workers: Workers
 ) -> None:
     """Move to each empty cluster the worst-fitting row that is not alone in its own."""
-    labels = bounds.labels
+    labels = bounds.labels[: len(profiles.rows)]
     fits = correlations(profiles, centroids.exact, labels, workers)
     for cluster in np.flatnonzero(sizes == 0):
         fits[sizes[labels] == 1] = np.inf

@@ -5,7 +5,7 @@ again in float64 from the caller's own array, with the row's mean and scale.
 """
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,12 @@ from seqtools.jit import inline, kernel
 from seqtools.kmeans.coarse import aligned_zeros, coarsen, padded
 from seqtools.kmeans.settings import LEAST_VALUES
 from seqtools.kmeans.tasks import run_in_pieces
+from seqtools.kmeans.vectors import load_end, magnitude, prefetch
 from seqtools.parallel import Workers
-from seqtools.simd import bits, count_ones, largest, load, select, splat, store, total
+from seqtools.simd import bits, convert, count_ones, largest, load, select, splat, store, total
 
 # Beyond this, a row's sum could overflow. Such values are gaps, as the infinities are.
-_HUGE = 1e300
+_HUGE = 1e290
 # A row whose values differ by less than this share of their size differs by rounding alone.
 _ROUNDING = 1e-13
 
@@ -90,47 +91,51 @@ def distinct_profiles(profiles: Profiles, enough: int) -> int:
 def _standardise(
     first: int, last: int, values: NDArray, flaws: NDArray, moments: NDArray, coarse: NDArray
 ) -> None:
-    # A row is read from memory once. Centring before squaring keeps a large offset harmless, and
-    # dividing by the largest deviation keeps the squares in range.
+    # A row comes from memory once. Centring before squaring keeps a large offset harmless, and
+    # dividing by the largest value keeps the squares in range.
     columns = values.shape[1]
-    row = np.empty(2 * coarse.shape[1])
     zeros = splat(0.0, 8)
     for i in range(first, last):
         if flaws[i]:
             continue
-        store(row, len(row) - 16, splat(np.nan, 16))
         given = values[i]
-        for column in range(columns):
-            row[column] = given[column]
-        sums, present = zeros, 0
+        sums, peaks, present = zeros, zeros, 0
         for at in range(0, columns, 8):
-            part = load(row, at, 8)
-            finite = max(part, zeros - part) < _HUGE
-            sums += select(finite, part, 0.0)
+            prefetch(given, at + columns + 64)
+            part = _part(given, at)
+            finite = magnitude(part) < _HUGE
+            part = select(finite, part, 0.0)
+            sums, peaks = sums + part, max(peaks, magnitude(part))
             present += count_ones(bits(finite))
         if present < LEAST_VALUES or 2 * present < columns:
             few = present < LEAST_VALUES
             flaws[i] = Flaw.TOO_FEW_VALUES.value if few else Flaw.MOSTLY_MISSING.value
             continue
-        mean = total(sums) / present
-        peaks = zeros
-        for at in range(0, len(row), 8):
-            part = load(row, at, 8)
-            part = select(max(part, zeros - part) < _HUGE, part - mean, 0.0)
-            peaks = max(peaks, max(part, zeros - part))
-            store(row, at, part)
-        peak = largest(peaks)
+        mean, shrink = total(sums) / present, 1 / max(largest(peaks), 1 / _HUGE)
+        squares = zeros
+        for at in range(0, columns, 8):
+            part = _centred(given, at, mean, shrink)
+            squares += part * part
+        length = np.sqrt(total(squares))
         # The mean of equal values is off by up to one rounding for each addition in a lane.
-        if peak <= abs(mean) * (_ROUNDING + columns * 2e-17) + 1 / _HUGE:
+        if length <= np.sqrt(present) * (_ROUNDING + columns * 2e-17):
             flaws[i] = Flaw.CONSTANT.value
             continue
-        squares, shrink = zeros, 1 / peak
-        for at in range(0, columns, 8):
-            part = load(row, at, 8) * shrink
-            squares += part * part
-        scale = shrink / np.sqrt(total(squares))
+        scale = shrink / length
         moments[i, 0], moments[i, 1] = mean, scale
-        coarsen(row, scale, coarse[i])
+        for at in range(0, columns, 8):
+            coarsen(_centred(given, at, mean, scale), coarse[i], at)
+
+
+@inline
+def _part(given: NDArray, at: int) -> Any:
+    return convert(load(given, at, 8) if at + 8 <= len(given) else load_end(given, at), np.float64)
+
+
+@inline
+def _centred(given: NDArray, at: int, mean: float, scale: float) -> Any:
+    part = _part(given, at)
+    return select(magnitude(part) < _HUGE, (part - mean) * scale, 0.0)
 
 
 @kernel
@@ -146,9 +151,18 @@ def exact_profile(profiles: Profiles, i: int, out: NDArray) -> None:
     """Write profile i to the start of `out`, leaving the padding as it is."""
     row = profiles.rows[i]
     given, mean, scale = profiles.values[row], profiles.moments[row, 0], profiles.moments[row, 1]
-    for column in range(len(given)):
-        value = np.float64(given[column])
-        out[column] = (value - mean) * scale if abs(value) < _HUGE else 0.0
+    for at in range(0, len(given), 8):
+        store(out, at, _centred(given, at, mean, scale))
+
+
+@inline
+def fetch_profile(profiles: Profiles, i: int) -> None:
+    """Start to fetch what `exact_profile` will read first."""
+    row = np.int64(profiles.rows[i])
+    prefetch(profiles.moments, 2 * row)
+    columns = profiles.values.shape[1]
+    for at in range(0, min(columns + 7, 256), 8):
+        prefetch(profiles.values, row * columns + at)
 
 
 @inline

@@ -32,11 +32,12 @@ from seqtools.kmeans.coarse import (
 )
 from seqtools.kmeans.profiles import Profiles, exact_dot, exact_profile
 from seqtools.kmeans.tasks import run_in_pieces
-from seqtools.kmeans.vectors import lane, row_maxima, square_root
+from seqtools.kmeans.vectors import gather, lane, row_maxima, scatter, square_root
 from seqtools.parallel import Workers
 from seqtools.simd import (
     bits,
     convert,
+    count_ones,
     load,
     select,
     splat,
@@ -58,7 +59,7 @@ _NO_SCORE = -(2**30) - 2**29
 class Bounds(NamedTuple):
     """What is known about each row. Rows past the last, in the last block, are never active."""
 
-    labels: NDArray[np.int16]  # rows
+    labels: NDArray[np.uint32]  # blocks x _BLOCK, flat
     upper: NDArray[np.int16]  # blocks x _BLOCK
     lower: NDArray[np.int16]  # blocks x groups x _BLOCK
 
@@ -74,7 +75,7 @@ def new_bounds(rows: int, centroids: Centroids) -> Bounds:
     upper.ravel()[:rows] = _FARTHEST
     upper.ravel()[rows:] = -1
     lower = aligned_zeros((blocks, len(centroids.members), _BLOCK), np.int16)
-    return Bounds(np.zeros(rows, np.int16), upper, lower)
+    return Bounds(np.zeros(upper.size, np.uint32), upper, lower)
 
 
 def assign_rows(
@@ -98,15 +99,43 @@ def assign_rows(
 class _Block(NamedTuple):
     """Working memory for one block. Rows are counted from the block's first."""
 
-    rows: NDArray[np.uint32]  # the rows to score next
-    tile: NDArray[np.int32]  # TILE x GROUP scores
-    own: NDArray[np.int32]  # each row's score with its own centroid
-    floor: NDArray[np.int32]  # each row's best score so far, less twice the error
-    latest: NDArray[np.int32]  # each row's last entry in `rivals`, or -1
-    rivals: NDArray[np.int32]  # entries of (GROUP scores, group, the row's entry before)
+    # The rows being scored, in whole tiles, and for each in that order:
+    listed: NDArray[np.uint32]
+    scores: NDArray[np.int32]  # GROUP scores
+    tops: NDArray[np.int32]  # the highest of them
+    challenged: NDArray[np.uint32]  # positions in the list where that reaches the row's floor
+    # For each row of the block:
+    lowest: NDArray[np.int16]  # its lowest lower bound
+    own: NDArray[np.int32]  # its score with its own centroid, once it has an entry
+    floor: NDArray[np.int32]  # its best score so far, less twice the error
+    latest: NDArray[np.int32]  # its last entry in `rivals`, or -1
+    # Scores that reached their row's floor: entries of (GROUP scores, group, the entry before).
+    rivals: NDArray[np.int32]
+    contested: NDArray[np.uint32]  # the rows that have an entry
 
 
 _GROUP_FIELD, _BEFORE_FIELD = GROUP, GROUP + 1
+# For each byte, the positions of its set bits, first.
+_SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(
+    np.uint32
+)
+
+
+@kernel
+def _new_block(groups: int) -> _Block:
+    tiles = _BLOCK // TILE + 2
+    return _Block(
+        np.zeros((tiles, TILE), np.uint32),
+        np.empty((tiles, TILE, GROUP), np.int32),
+        np.empty(_BLOCK, np.int32),
+        np.empty(_BLOCK + TILE, np.uint32),
+        np.empty(_BLOCK, np.int16),
+        np.empty(_BLOCK, np.int32),
+        np.empty(_BLOCK, np.int32),
+        np.full(_BLOCK, -1, np.int32),
+        np.empty((_BLOCK * groups, GROUP + 2), np.int32),
+        np.empty(_BLOCK + TILE, np.uint32),
+    )
 
 
 @kernel
@@ -121,7 +150,7 @@ def _assign(
 ) -> int:
     # On entry the bounds hold for the centroids before their last shifts; on return, after them.
     k, groups = len(centroids.exact), len(centroids.members)
-    turns, group_turns = np.zeros(k, np.int32), np.zeros(groups, np.int32)
+    turns, group_turns = np.zeros(k, np.int16), np.zeros(groups, np.int16)
     group_sizes = np.zeros(groups, np.int32)
     for cluster in range(k):
         angle = 2 * np.arcsin(min(1.0, centroids.shifts[cluster] / 2))
@@ -129,15 +158,7 @@ def _assign(
         group = centroids.places[cluster] // GROUP
         group_turns[group] = max(group_turns[group], turns[cluster])
         group_sizes[group] += 1
-    block = _Block(
-        np.zeros(_BLOCK + TILE, np.uint32),
-        np.zeros(TILE * GROUP, np.int32),
-        np.zeros(_BLOCK, np.int32),
-        np.zeros(_BLOCK, np.int32),
-        np.zeros(_BLOCK, np.int32),
-        np.empty((_BLOCK * groups + TILE, GROUP + 2), np.int32),
-    )
-    active = np.zeros(_BLOCK + TILE, np.uint32)
+    block = _new_block(groups)
     finalists, exact = np.zeros(k, np.int32), np.zeros(k)
     profile = np.zeros(centroids.exact.shape[1])
     computed = 0
@@ -145,26 +166,27 @@ def _assign(
         start = number * _BLOCK
         coarse, labels = profiles.coarse[start:], bounds.labels[start : start + _BLOCK]
         upper, lower = bounds.upper[number], bounds.lower[number]
-        count = _loosen(labels, upper, lower, turns, group_turns, active)
+        _loosen(labels, upper, lower, turns, group_turns, block)
+        count = _list_rows(block.lowest, upper, block.listed)
         if count == 0:
             continue
-        _tighten(coarse, centroids, labels, upper, active, count, error, block)
+        _tighten(coarse, centroids, labels, upper, count, error, block)
         computed += count
-        entries = 0
+        entries = contests = 0
         for group in range(groups):
-            listed = _list_rows(lower[group], upper, block.rows)
-            computed += listed * group_sizes[group]
-            entries = _score_group(
-                coarse, centroids, group, labels, lower[group], listed, entries, error, block
+            count = _list_rows(lower[group], upper, block.listed)
+            computed += count * group_sizes[group]
+            _score_group(coarse, centroids, group, labels, count, block)
+            entries, contests = _note_rivals(
+                group, lower[group], count, entries, contests, error, block
             )
-        for row in active[:count]:
-            if block.latest[row] < 0:
-                continue
+        for contest in range(contests):
+            row = block.contested[contest]
             left, lowest = _finalists(centroids, labels[row], row, block, finalists)
-            winner = finalists[0]
+            block.latest[row], winner = -1, finalists[0]
             if left > 1:
                 exact_profile(profiles, start + row, profile)
-                winner = _settle(profile, centroids, finalists[:left], exact)
+                winner = _settle(profile, centroids, finalists, left, exact)
             if winner != labels[row]:
                 # The old centroid becomes a rival. The new one's group keeps a bound that counts
                 # it as one too, which is lower than need be, and so is safe.
@@ -180,7 +202,8 @@ def _reach(scores: Any) -> Any:
     """Return the reaches, rounded down, at which the correlations are `scores` / SCALE²."""
     squares = convert(scores, np.float32) * (-2 / SCALE**2) + 2
     squares = min(max(squares, 0), 4)
-    return convert(square_root(squares) * (squares * (_UNITS / 24) + _UNITS), np.int32)
+    reaches = square_root(squares) * (squares * (_UNITS / 24) + _UNITS)
+    return convert(convert(reaches, np.int32), np.int16)
 
 
 @inline
@@ -195,45 +218,40 @@ def _loosen(
     lower: NDArray,
     turns: NDArray,
     group_turns: NDArray,
-    active: NDArray,
-) -> int:
-    """Widen the bounds by the centroids' turns, and list the rows that they no longer settle."""
-    for row in range(len(labels)):
-        upper[row] = min(upper[row] + turns[np.uint16(labels[row])], _FARTHEST)
-    count = 0
-    for at in range(0, _BLOCK, 64):
-        nearest = splat(np.int16(_FARTHEST), 64)
-        for group in range(len(lower)):
+    block: _Block,
+) -> None:
+    """Widen the bounds by the centroids' turns, and find each row's lowest lower bound."""
+    for at in range(0, _BLOCK, TILE):
+        now, turned = load(upper, at, TILE), gather(turns, load(labels, at, TILE))
+        room = splat(np.int16(_FARTHEST), TILE) - max(now, 0)
+        store(upper, at, select(now < 0, now, now + min(turned, room)))
+    for group in range(len(lower)):
+        for at in range(0, _BLOCK, 64):
             loosened = max(load(lower[group], at, 64) - group_turns[group], 0)
             store(lower[group], at, loosened)
-            nearest = min(nearest, loosened)
-        count = _append_rows(bits(nearest <= load(upper, at, 64)), at, active, count)
-    _fill_tile(active, count)
-    return count
+            store(
+                block.lowest, at, min(load(block.lowest, at, 64), loosened) if group else loosened
+            )
 
 
 @inline
 def _list_rows(lower: NDArray, upper: NDArray, rows: NDArray) -> int:
+    """List the rows whose bounds do not settle them. The last one fills up its tile."""
     count = 0
     for at in range(0, _BLOCK, 64):
-        count = _append_rows(bits(load(lower, at, 64) <= load(upper, at, 64)), at, rows, count)
-    _fill_tile(rows, count)
+        mask = bits(load(lower, at, 64) <= load(upper, at, 64))
+        if mask:
+            for shift in range(0, 64, 8):
+                count = _append(np.int64(mask >> np.uint64(shift)) & 255, at + shift, rows, count)
+    store(rows, count, splat(lane(load(rows, max(count - 1, 0), 1), 0), TILE))
     return count
 
 
 @inline
-def _append_rows(mask: Any, first: int, rows: NDArray, count: int) -> int:
-    while mask:
-        rows[np.uint64(count)] = first + trailing_zeros(mask)
-        mask &= mask - np.uint64(1)
-        count += 1
-    return count
-
-
-@inline
-def _fill_tile(rows: NDArray, count: int) -> None:
-    """Repeat the last row to the end of its tile. Scoring a row twice changes nothing."""
-    store(rows, count, splat(rows[max(count - 1, 0)], TILE))
+def _append(byte: int, first: int, numbers: NDArray, count: int) -> int:
+    """Append `first` plus the position of each set bit, with no branch; write some surplus."""
+    store(numbers, count, load(_SET_BITS, 8 * byte, 8) + first)
+    return count + count_ones(np.uint64(byte))
 
 
 @inline
@@ -242,57 +260,62 @@ def _tighten(
     centroids: Centroids,
     labels: NDArray,
     upper: NDArray,
-    active: NDArray,
     count: int,
     error: int,
     block: _Block,
 ) -> None:
-    """Score the active rows with their own centroids, which gives fresh upper bounds."""
+    """Score the listed rows with their own centroids, which gives fresh upper bounds."""
+    for tile in range((count + TILE - 1) // TILE):
+        rows, upcoming = block.listed[tile], block.listed[tile + 1]
+        scores = score_own(coarse, rows, upcoming, centroids.coarse, labels, block.scores)
+        store(block.tops, tile * TILE, scores)
     for at in range(0, count, TILE):
-        scores = score_own(coarse, active, at, centroids.coarse, labels, block.tile)
-        store(block.tile, 0, scores)
-        store(block.tile, TILE, _reach(scores - error) + 1)
-        for i in range(TILE):
-            row = active[at + i]
-            block.own[row] = block.tile[i]
-            block.floor[row] = block.tile[i] - 2 * error
-            block.latest[row] = -1
-            upper[row] = min(upper[row], block.tile[TILE + i])
+        listed, scores = load(block.listed, at, TILE), load(block.tops, at, TILE)
+        scatter(block.floor, listed, scores - 2 * error)
+        scatter(upper, listed, _reach(scores - error) + 1)
 
 
 @inline
 def _score_group(
-    coarse: NDArray,
-    centroids: Centroids,
-    group: int,
-    labels: NDArray,
-    lower: NDArray,
-    count: int,
-    entries: int,
-    error: int,
-    block: _Block,
-) -> int:
-    """Give the listed rows fresh bounds for a group, and an entry where a member may be best."""
-    rows, tile, rivals = block.rows, block.tile, block.rivals
+    coarse: NDArray, centroids: Centroids, group: int, labels: NDArray, count: int, block: _Block
+) -> None:
+    """Score the listed rows with a group's members, other than each row's own centroid."""
     members = load(centroids.members, group * GROUP, GROUP)
+    ceiling = select(members < 0, splat(np.int32(_NO_SCORE), GROUP), -_NO_SCORE)
+    for tile in range((count + TILE - 1) // TILE):
+        rows, scores = block.listed[tile], block.scores[tile]
+        score_panel(coarse, rows, centroids.panels[group], scores)
+        for i in range(TILE):
+            real = min(load(scores, i * GROUP, GROUP), ceiling)
+            store(scores, i * GROUP, select(members != labels[rows[i]], real, _NO_SCORE))
+        store(block.tops, tile * TILE, row_maxima(load(scores, 0, 64)))
+
+
+@inline
+def _note_rivals(
+    group: int, lower: NDArray, count: int, entries: int, contests: int, error: int, block: _Block
+) -> tuple[int, int]:
+    """Give the listed rows fresh bounds for a group, and an entry where a member may be best."""
+    found = 0
     for at in range(0, count, TILE):
-        score_panel(coarse, rows, at, centroids.panels[group], tile)
-        for i in range(TILE):
-            is_rival = (members != labels[rows[at + i]]) & (members >= 0)
-            store(tile, i * GROUP, select(is_rival, load(tile, i * GROUP, GROUP), _NO_SCORE))
-        tops = row_maxima(load(tile, 0, 64))
-        reaches = _reach(tops + error)
-        for i in range(TILE):
-            row = rows[at + i]
-            lower[row] = lane(reaches, i)
-            if lane(tops, i) >= block.floor[row] and at + i < count:
-                block.floor[row] = max(block.floor[row], lane(tops, i) - 2 * error)
-                store(rivals[entries], 0, load(tile, i * GROUP, GROUP))
-                rivals[entries, _GROUP_FIELD] = group
-                rivals[entries, _BEFORE_FIELD] = block.latest[row]
-                block.latest[row] = entries
-                entries += 1
-    return entries
+        listed, tops = load(block.listed, at, TILE), load(block.tops, at, TILE)
+        challenged = np.int64(bits(tops >= gather(block.floor, listed)))
+        found = _append(challenged & (1 << min(count - at, TILE)) - 1, at, block.challenged, found)
+    for at in range(0, count, TILE):
+        scatter(lower, load(block.listed, at, TILE), _reach(load(block.tops, at, TILE) + error))
+    for challenge in range(found):
+        i = block.challenged[challenge]
+        row, rival = lane(load(block.listed, i, 1), 0), block.rivals[np.uint64(entries)]
+        floor, before = block.floor[row], block.latest[row]
+        block.own[row] = floor + 2 * error if before < 0 else block.own[row]
+        block.floor[row] = max(floor, block.tops[i] - 2 * error)
+        block.latest[row] = entries
+        store(rival, 0, load(block.scores, i * GROUP, GROUP))
+        rival[_GROUP_FIELD], rival[_BEFORE_FIELD] = group, before
+        block.contested[np.uint64(contests)] = row
+        contests += before < 0
+        entries += 1
+    return entries, contests
 
 
 @inline
@@ -316,14 +339,16 @@ def _finalists(centroids: Centroids, label: int, row: int, block: _Block, out: N
 
 
 @inline
-def _settle(profile: NDArray, centroids: Centroids, finalists: NDArray, exact: NDArray) -> int:
+def _settle(
+    profile: NDArray, centroids: Centroids, finalists: NDArray, count: int, exact: NDArray
+) -> int:
     """Return the lowest of the finalists that tie for the best float64 correlation."""
     best = -2.0
-    for i in range(len(finalists)):
+    for i in range(count):
         exact[i] = exact_dot(profile, centroids.exact[finalists[i]])
         best = max(best, exact[i])
     winner = len(centroids.exact)
-    for i in range(len(finalists)):
+    for i in range(count):
         if exact[i] >= best - TIE:
             winner = min(winner, finalists[i])
     return winner

@@ -34,18 +34,18 @@ def kmeans_plus_plus(profiles: Profiles, k: int, random: Generator, workers: Wor
     pairs = (profiles.columns + 1) // 2
     # Whole tiles: the last row is repeated, at a distance that is held at 0.
     rows = np.minimum(np.arange(count + -count % TILE), count - 1).astype(np.uint32)
-    tiles = len(rows) // TILE
+    rows = rows.reshape(-1, TILE)
     lengths = _squared_lengths(coarse, rows)
-    distances = np.zeros(len(rows), np.uint32)
+    distances = np.zeros(rows.size, np.uint32)
     distances[:count] = np.iinfo(np.uint32).max
-    trials = np.empty((len(rows), GROUP), np.uint32)
+    trials = np.empty((rows.size, GROUP), np.uint32)
     cost = TILE * (2 + profiles.columns / 8)
     chosen = []
     draws = np.full(GROUP, random.integers(count))
     for fractions in random.random((k, GROUP)):
         panel = coarse[draws, :pairs].T.copy()
         arguments = coarse, rows, lengths, distances, panel, lengths[draws], trials
-        totals = sum(run_in_pieces(workers, _try_rows, tiles, cost, *arguments))
+        totals = sum(run_in_pieces(workers, _try_rows, len(rows), cost, *arguments))
         best = totals.argmin()
         chosen.append(draws[best])
         if totals[best] == 0 and len(chosen) < k:
@@ -56,9 +56,10 @@ def kmeans_plus_plus(profiles: Profiles, k: int, random: Generator, workers: Wor
 
 @kernel
 def _squared_lengths(coarse: NDArray, rows: NDArray) -> NDArray:
-    lengths, tile = np.empty(len(rows), np.uint32), np.empty(TILE * GROUP, np.int32)
-    for at in range(0, len(rows), TILE):
-        store(lengths, at, convert(score_own(coarse, rows, at, coarse, rows, tile), np.uint32))
+    lengths, tile = np.empty(rows.size, np.uint32), np.empty(TILE * GROUP, np.int32)
+    for number, some in enumerate(rows):
+        scores = score_own(coarse, some, some, coarse, rows.ravel(), tile)
+        store(lengths, number * TILE, convert(scores, np.uint32))
     return lengths
 
 
@@ -79,7 +80,7 @@ def _try_rows(
     tile, totals = np.empty(TILE * GROUP, np.int32), np.empty(GROUP, np.int64)
     sums = splat(np.int64(0), GROUP)
     for at in range(first * TILE, last * TILE, TILE):
-        score_panel(coarse, rows, at, panel, tile)
+        score_panel(coarse, rows[at // TILE], panel, tile)
         own, nearest = load(lengths, at, TILE), load(distances, at, TILE)
         for i in range(TILE):
             scores = convert(load(tile, i * GROUP, GROUP), np.uint32)

@@ -1,9 +1,11 @@
 """Vector operations that only k-means needs, as portable LLVM IR."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from seqtools.simd import Vector, call_llvm
@@ -35,13 +37,98 @@ def lane(typing: Any, vector: Any, index: Any) -> Any:
     return vector.dtype(vector, index), generate
 
 
+def _item_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [arguments[1]])
+
+
+def _lane_addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> Iterator[Any]:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    for number in map(cgutils.int32_t, range(signature.args[1].lanes)):
+        index = builder.zext(builder.extract_element(arguments[1], number), cgutils.intp_t)
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+        yield number, builder.gep(array.data, [index])
+
+
 @intrinsic
-def square_root(typing: Any, vector: Any) -> Any:
+def gather(typing: Any, array: Any, indices: Any) -> Any:
+    """Return `array[indices]` for a contiguous array."""
+    vector = Vector(array.dtype, indices.lanes)
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return call_llvm(builder, "sqrt", arguments[0].type, arguments[0])
+        values = context.get_value_type(vector)(None)
+        for number, address in _lane_addresses(context, builder, signature, arguments):
+            values = builder.insert_element(values, builder.load(address), number)
+        return values
 
-    return vector(vector), generate
+    return vector(array, indices), generate
 
+
+@intrinsic
+def scatter(typing: Any, array: Any, indices: Any, values: Any) -> Any:
+    """Do `array[indices] = values` for a contiguous array of the values' type."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        for number, address in _lane_addresses(context, builder, signature, arguments):
+            builder.store(builder.extract_element(arguments[2], number), address)
+
+    return (types.void(array, indices, values), generate) if values.dtype == array.dtype else None
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to fetch the cache line at a flat index. One outside the array does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _item_address(context, builder, signature, arguments)
+        read_data_and_keep = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *read_data_and_keep])
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
+def load_end(typing: Any, row: Any, start: Any) -> Any:
+    """Read 8 floats of a contiguous row from `start`; lanes past its end are NaN, and not read."""
+    vector = Vector(row.dtype, 8)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        floats, indices = context.get_value_type(vector), ir.VectorType(cgutils.int32_t, 8)
+        length = context.make_array(row)(context, builder, arguments[0]).nitems
+        left = builder.trunc(builder.sub(length, arguments[1]), cgutils.int32_t)
+        first = builder.insert_element(indices(None), left, cgutils.int32_t(0))
+        mask = builder.icmp_signed(
+            "<", indices([*range(8)]), _shuffle(builder, first, first, [0] * 8)
+        )
+        address = _item_address(context, builder, signature, arguments)
+        operands = [
+            builder.bitcast(address, floats.as_pointer()),
+            cgutils.int32_t(1),
+            mask,
+            floats([float("nan")] * 8),
+        ]
+        kind = ir.FunctionType(floats, [operand.type for operand in operands])
+        name = f"llvm.masked.load.v8{floats.element.intrinsic_name}.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+    return vector(row, types.intp), generate
+
+
+def _each_lane(name: str) -> Any:
+    @intrinsic
+    def apply(typing: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return call_llvm(builder, name, arguments[0].type, arguments[0])
+
+        return vector(vector), generate
+
+    return apply
+
+
+square_root, magnitude = _each_lane("sqrt"), _each_lane("fabs")
 
 # Each round halves the lanes of every row. Only the last crosses the halves of a register.
 _WITHIN_HALVES = (0, 2, 8, 10, 4, 6, 12, 14), (1, 3, 9, 11, 5, 7, 13, 15)
