@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
+import numpy as np
 import polars as pl
 from isal import igzip
 
@@ -18,6 +19,7 @@ _GZIP_PIECE_BYTES = 1 << 18
 # and stay as they are. Apostrophes already in front count, so that the guard can be undone.
 _FORMULA = r"'*\s*(?:=|[-+@][^(|!]*[(|!])"
 _GUARDED = f"^'({_FORMULA})"
+_GUARD_TEXT = pl.col(pl.String).str.replace(f"^({_FORMULA})", "'$1")
 
 Columns = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
@@ -42,7 +44,8 @@ class TableWriter:
         self._file = path.open("wb")
         self._stream = GzipWriter(self._file) if path.suffix == ".gz" else self._file
         self._decimals = decimals
-        self.write([name] for name in header)
+        names = self._format(pl.DataFrame({"name": list(header)}), line_terminator="\t")
+        self._stream.write(names[:-1] + b"\n")
 
     def __enter__(self) -> Self:
         return self
@@ -53,22 +56,26 @@ class TableWriter:
 
     def write(self, columns: Iterable[Any]) -> None:
         # Numbered, because a table's own column names may repeat.
-        series = [pl.Series(str(i), values, strict=False) for i, values in enumerate(columns)]
-        frame = pl.DataFrame([_as_cells(column) for column in series])
+        frame = pl.DataFrame([_series(str(i), values) for i, values in enumerate(columns)])
         for piece in frame.iter_slices(max(1, 2_000_000 // max(1, frame.width))):
-            text = piece.write_csv(
-                separator="\t",
-                include_header=False,
-                null_value=MISSING,
-                float_precision=self._decimals,
-            )
-            self._stream.write(text.encode())
+            self._stream.write(self._format(piece))
+
+    def _format(self, frame: pl.DataFrame, line_terminator: str = "\n") -> bytes:
+        text = frame.with_columns(_GUARD_TEXT).write_csv(
+            separator="\t",
+            line_terminator=line_terminator,
+            include_header=False,
+            null_value=MISSING,
+            float_precision=self._decimals,
+        )
+        return text.encode()
 
 
-def _as_cells(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.String and column.str.contains(f"^{_FORMULA}").any():
-        return column.str.replace(f"^({_FORMULA})", "'$1")
-    return column.fill_nan(None) if column.dtype.is_float() else column
+def _series(name: str, values: Any) -> pl.Series:
+    column = pl.Series(name, values, strict=False, nan_to_null=True)
+    # Polars heeds `nan_to_null` for arrays alone.
+    has_nan = column.dtype.is_float() and not isinstance(values, np.ndarray)
+    return column.fill_nan(None) if has_nan else column
 
 
 class GzipWriter:
