@@ -1,0 +1,176 @@
+"""The scan of one sample: its lanes, in order, into one folder."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from seqtools import progress
+from seqtools.errors import InputError, OptionError
+from seqtools.files import Peeked, StrPath, display_name
+from seqtools.pairs import read_pairs
+from seqtools.parallel import Workers
+from seqtools.reads import ReadBatch, read_batches
+from seqtools.results import Draft
+from seqtools.trhist import bam, longreads
+from seqtools.trhist.aligned import AlignedScan
+from seqtools.trhist.catalog import checksum, read_catalog
+from seqtools.trhist.findings import (
+    Described,
+    Examiner,
+    Findings,
+    LaneCount,
+    Recorder,
+    in_read_order,
+    name_lane,
+)
+from seqtools.trhist.flanks import FlankIndex
+from seqtools.trhist.reference import open_reference
+from seqtools.trhist.settings import ScanSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lanes:
+    """A sample's files. FASTQ files come in pairs, unless there is one or a flag says otherwise."""
+
+    files: Sequence[StrPath]
+    interleaved: bool = False
+    single_end: bool = False
+    phred64: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.files:
+            raise OptionError("give at least one file of reads")
+        if self.interleaved and self.single_end:
+            raise OptionError("--interleaved and --single-end exclude each other")
+
+
+def scan_into(
+    draft: Draft,
+    lanes: Lanes,
+    settings: ScanSettings,
+    *,
+    reference_path: StrPath | None,
+    catalog_path: StrPath | None,
+    part: tuple[int, int] | None,
+    threads: int | None,
+) -> None:
+    if catalog_path is not None and reference_path is None:
+        raise OptionError("--catalog needs --reference, which holds the flanks of its loci")
+    if part and not 1 <= part[0] <= part[1]:
+        raise OptionError(f"--part I/N needs I from 1 to N, not {part[0]}/{part[1]}")
+    _refuse_missing_and_repeated(lanes.files)
+    catalog = None if catalog_path is None else read_catalog(catalog_path)
+    summary = draft.summary
+    summary["parameters"] = {**asdict(settings), "reference": None}
+    with open_reference(reference_path, draft.folder) as reference:
+        examiner = Examiner(
+            settings, FlankIndex(catalog, reference) if catalog and reference else None
+        )
+        with (
+            Workers(threads) as workers,
+            Recorder(draft.folder, has_catalog=bool(catalog)) as recorder,
+        ):
+            aligned = AlignedScan(examiner, recorder, reference, draft.folder, workers)
+            with progress.step("Scanning reads") as advance:
+                counts = list(_scan_lanes(lanes, examiner, recorder, aligned, workers, advance))
+        summary |= recorder.tally.write(draft.folder)
+        summary["lanes"] = [asdict(count) for count in counts]
+        summary["part"] = part
+        summary["aligned"] = bool(aligned.track and aligned.track.contigs)
+        if aligned.track and summary["aligned"]:
+            aligned.track.write(draft.folder)
+        if catalog:
+            summary["catalog"] = {"loci": len(catalog), "checksum": checksum(catalog)}
+        if reference or summary["aligned"]:
+            from seqtools.trhist.locating import locate_into
+
+            locate_into(draft.folder, draft.folder, summary, reference, catalog, workers.threads)
+
+
+def _refuse_missing_and_repeated(files: Sequence[StrPath]) -> None:
+    """Before hours of work on the first lane."""
+    seen: dict[Any, int] = {}
+    for number, path in enumerate(files):
+        key = "-" if str(path) == "-" else ((status := os.stat(path)).st_dev, status.st_ino)
+        if seen.setdefault(key, number) != number:
+            names = f"{display_name(files[seen[key]])} and {display_name(path)}"
+            raise InputError(names, "are one file, given twice or as both mates")
+
+
+def _scan_lanes(
+    lanes: Lanes,
+    examiner: Examiner,
+    recorder: Recorder,
+    aligned: AlignedScan,
+    workers: Workers,
+    advance: Callable[[float], None],
+) -> Iterator[LaneCount]:
+    waiting, seen = list(lanes.files), []  # type: list[StrPath], list[tuple[LaneCount, str]]
+    while waiting:
+        with ExitStack() as stack:
+            # Looking into one of two named pipes could stall a program that writes to both.
+            is_pipe = not os.path.isfile(waiting[0]) and not str(waiting[0]).endswith("am")
+            looks = len(lanes.files) == 1 or not is_pipe
+            first: Any = stack.enter_context(Peeked(waiting.pop(0))) if looks else waiting.pop(0)
+            is_aligned = looks and _holds_alignments(first.head)
+            if seen and is_aligned != bool(aligned.track):
+                raise InputError(display_name(first), "BAM and FASTQ cannot be lanes of one scan")
+            if is_aligned:
+                count = aligned.scan(first, advance)
+            else:
+                batches = _batches(first, waiting, lanes, workers)
+                count = _scan_reads(batches, examiner, recorder, workers, advance)
+        for earlier, name in seen:
+            if replace(earlier, records={}) == replace(count, records={}):
+                raise InputError(display_name(first), f"holds the same reads as {name}")
+        seen.append((count, display_name(first)))
+        yield count
+
+
+def _holds_alignments(head: bytes) -> bool:
+    return head.startswith((b"CRAM", b"@HD\t", b"@SQ\t")) or bam.is_bam(head)
+
+
+def _batches(
+    first: StrPath, waiting: list[StrPath], lanes: Lanes, workers: Workers
+) -> Iterator[tuple[ReadBatch, ...]]:
+    """Return the batches of the lane that starts with `first`, taking its mates from `waiting`."""
+    if lanes.interleaved:
+        return read_pairs(first, None, workers, phred64=lanes.phred64)
+    if lanes.single_end or len(lanes.files) == 1:
+        return zip(workers.prefetch(read_batches(first, phred64=lanes.phred64)))
+    if len(lanes.files) % 2:
+        raise OptionError("give R1 then R2 for each lane, or --single-end or --interleaved")
+    return read_pairs(first, waiting.pop(0), workers, phred64=lanes.phred64)
+
+
+def _scan_reads(
+    batches: Iterator[tuple[ReadBatch, ...]],
+    examiner: Examiner,
+    recorder: Recorder,
+    workers: Workers,
+    advance: Callable[[float], None],
+) -> LaneCount:
+    def examine(ends: tuple[ReadBatch, ...]) -> tuple[list[Findings], Described]:
+        findings, described = [examiner.examine(batch) for batch in ends], []
+        for end, (batch, mates, found) in enumerate(
+            zip(ends, ends[::-1], findings, strict=True), 1
+        ):
+            for repeat, row in zip(*longreads.long_rows(found.repeats), strict=True):
+                origin = longreads.Origin(end, row if len(ends) == 2 else None)
+                described.append(
+                    (row, longreads.describe(batch, mates, found.repeats, repeat, origin))
+                )
+        return findings, in_read_order(described)
+
+    first = next(batches)
+    lane = LaneCount(name_lane(first[0]))
+    batches = itertools.chain([first], batches)
+    del first
+    for findings, described in workers.map(examine, batches):
+        advance(recorder.add(findings, lane))
+        recorder.long_reads.add(described)
+    return lane

@@ -1,0 +1,157 @@
+"""The depth at a locus and the size of its longest allele.
+
+An allele shorter than a read is measured by the reads that span it. A longer one holds reads in
+proportion to its size and to the depth of its haplotype.
+"""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from seqtools.trhist.lengths import ReadLengths
+
+# Reads of one allele differ by this much, as a repeat may take in a few bases of its flank.
+_SLACK = 6
+# Both alleles of a repeat this long are all but sure to be long repeats.
+SURELY_LONG = 70
+_ENOUGH_ENTRIES = 8
+# A read that spans is two entries, and mates overlap: counts vary more than Poisson's law says.
+_DISPERSION = 1.5
+_DEPTH_ERROR = 0.05
+_ODDS_AGAINST_TWO_ALLELES = 10
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Evidence:
+    motif: str
+    reference_length: int
+    lengths: list[int]  # Of every read, longest first.
+    spanning: list[int]  # Of the reads with both flanks, longest first.
+    from_left: int
+    from_right: int
+    inside: int  # Reads that are long enough to be full, and have no flank.
+    deep: int  # Of those, the ones whose mate runs into a repeat too.
+    has_mates: bool
+
+    @property
+    def second(self) -> int:
+        """The length that two reads reach."""
+        return self.lengths[1] if len(self.lengths) > 1 else 0
+
+    @property
+    def is_one_sided(self) -> bool:
+        return min(self.from_left, self.from_right) == 0 and self.entries >= 2 * _ENOUGH_ENTRIES
+
+    @cached_property
+    def entries(self) -> int:
+        sides = self.from_left, self.from_right
+        return 2 * max(sides) if min(sides) == 0 and max(sides) >= _ENOUGH_ENTRIES else sum(sides)
+
+    @cached_property
+    def spanned(self) -> int:
+        """The longest allele that three spanning reads agree on, or 0."""
+        triples = zip(self.spanning, self.spanning[2:], strict=False)
+        return next((high for high, low in triples if high - low <= 2), 0)
+
+
+class Depth(NamedTuple):
+    total: float
+    of_allele: float
+    relative_error: float
+    is_own: bool
+
+
+class Size(NamedTuple):
+    size: int
+    low: int
+    high: int | None  # None where the size is a lower bound.
+    basis: str
+
+
+def typical_depth(loci: Sequence[Evidence], mean: float, reads: ReadLengths) -> tuple[float, str]:
+    """Return the mean depth if the sample's ordinary loci bear it out, and else their depth."""
+    entries = [
+        locus.entries
+        for locus in loci
+        if locus.spanning[:1] >= [SURELY_LONG - 5] and locus.reference_length >= SURELY_LONG - 10
+    ]
+    if len(entries) < 5:
+        return mean, "mean"
+    middle = statistics.median(entries)
+    doubt = 0.15 + 3 * math.sqrt(_DISPERSION / (middle * len(entries)))
+    own = middle / reads.entries_per_depth
+    return (mean, "mean") if mean > 0 and abs(math.log(own / mean)) <= doubt else (own, "loci")
+
+
+def depth_at(locus: Evidence, expected: float, reads: ReadLengths) -> Depth:
+    """Use the expected depth where the reads that enter the repeat agree with it, else theirs."""
+    two_seen = 0 < locus.spanned < locus.second - _SLACK
+    from_both = expected * reads.entries_per_depth
+    fewest = from_both if two_seen else from_both / 2
+    is_low = locus.entries < fewest - 3 * math.sqrt(_DISPERSION * fewest)
+    is_high = locus.entries > 1.1 * from_both + 3 * math.sqrt(_DISPERSION * from_both)
+    # A repeat that only just reaches 50 bases, or a stray read, says nothing about depth.
+    is_telling = locus.entries >= (1 if locus.reference_length >= SURELY_LONG else _ENOUGH_ENTRIES)
+    may_hide_an_allele = bool(locus.spanning) or locus.reference_length >= 0.6 * reads.usual
+    if locus.entries and (is_high or (is_low and is_telling)):
+        own = locus.entries / reads.entries_per_depth
+        alleles = 2 if two_seen or (is_high and may_hide_an_allele) else 1
+        return Depth(own, own / alleles, math.sqrt(_DISPERSION / locus.entries), True)
+    log_odds = locus.entries * math.log(2) - from_both / 2
+    is_homozygous = log_odds > math.log(_ODDS_AGAINST_TWO_ALLELES) and not may_hide_an_allele
+    return Depth(expected, max(expected, 1) / (1 if is_homozygous else 2), _DEPTH_ERROR, False)
+
+
+def share_unplaced(
+    loci: Sequence[Evidence], depths: Sequence[Depth], unplaced: Mapping[str, int]
+) -> list[tuple[float, int, int]]:
+    """Return each locus's (likely, least, most) share of its motif's unplaced inside reads.
+
+    Both reads of a pair lie inside only an allele longer than the fragment. Such an allele also
+    has many inside reads that are placed, some with a mate that runs into the repeat.
+    """
+    weights = defaultdict(dict)  # type: dict[str, dict[int, float]]
+    for row, (locus, depth) in enumerate(zip(loci, depths, strict=True)):
+        if locus.deep >= 2 and unplaced.get(locus.motif):
+            weights[locus.motif][row] = locus.inside**2 * locus.deep / depth.of_allele**3
+    shares = [(0.0, 0, 0)] * len(loci)
+    for motif, by_row in weights.items():
+        pool, total = unplaced[motif], sum(by_row.values())
+        for row, weight in by_row.items():
+            shares[row] = pool * weight / total, pool if len(by_row) == 1 else 0, pool
+    return shares
+
+
+def size_of(
+    locus: Evidence, depth: Depth, share: tuple[float, int, int], reads: ReadLengths
+) -> Size:
+    reached = locus.second or locus.lengths[0]
+    spanning = [length for length in locus.spanning if length >= reached - _SLACK]
+    if spanning and locus.inside < 2:
+        size = statistics.median_low(spanning)
+        return Size(size, min(spanning[-1], reached), spanning[0], "spanning reads")
+
+    def size_for(pooled: float, z: float) -> int:
+        count = locus.inside + pooled
+        # Unplaced reads come in pairs. The quantile is Wilson and Hilferty's, of a gamma.
+        variance = (count + pooled) / count**2 + depth.relative_error**2 if count else 1
+        count += (z > 0) * max(1, variance * count)
+        variance = min(variance, 1)
+        quantile = (
+            count * max(1 - variance / 9 + z * math.sqrt(variance) / 3, 0) ** 3 if z else count
+        )
+        return max(round(reads.size_holding(quantile, depth.of_allele)), reached)
+
+    likely, least, most = share
+    # Without mates, or with one flank only, the far side of the allele is out of sight.
+    is_open = not locus.has_mates or locus.is_one_sided
+    high = None if is_open and reached >= reads.shortest_full else size_for(most, _Z)
+    if not locus.inside:
+        return Size(reached, reached, high, "longest reads")
+    basis = "full reads" if not most else "full pairs" if least else "shared full pairs"
+    return Size(size_for(likely, 0), size_for(least, -_Z), high, basis)
