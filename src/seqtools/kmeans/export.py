@@ -18,8 +18,8 @@ from seqtools.parallel import Workers
 from seqtools.tables import guard, write_table
 
 # The most rows and columns that heatmap.tsv has, apart from one more row for each cluster.
-HEATMAP_BANDS = 500
-HEATMAP_COLUMNS = 250
+HEATMAP_BANDS = 1000
+HEATMAP_COLUMNS = 300
 
 
 def write_clusters(path: Path, table: Table, result: Clustering, flaws: NDArray) -> None:
@@ -99,7 +99,7 @@ def write_profiles(folder: Path, prepared: Prepared, result: Clustering, workers
     sums, squares = group_sums(profiles, band_of_row[profiles.rows], len(rows), workers)
     sums, squares = sums[:, : len(names)] * len(names) ** 0.5, squares[:, : len(names)] * len(names)
 
-    firsts = np.unique(np.arange(HEATMAP_COLUMNS) * len(names) // HEATMAP_COLUMNS)
+    firsts = np.arange(0, len(names), -(-len(names) // HEATMAP_COLUMNS))
     widths = np.diff(firsts, append=len(names))
     heat = np.add.reduceat(sums, firsts, axis=1) / widths / rows[:, None]
     binned = zip([names[first] for first in firsts], heat.T, strict=True)

@@ -101,7 +101,6 @@ def _heatmap(folder: Path, names: list[str]) -> report.Plot:
 
 
 def _profiles(folder: Path, names: list[str], sizes: NDArray) -> report.Plot:
-    """Draw all panels in one pair of axes, since 500 axes would take a minute."""
     table = read_table(folder / "profiles.tsv", columns=["cluster", "mean", "sd"])
     if len(table) % len(names) or not len(table):
         raise InputError(folder / "profiles.tsv", "is not the table that seqtools wrote")
@@ -109,55 +108,14 @@ def _profiles(folder: Path, names: list[str], sizes: NDArray) -> report.Plot:
         table[name].to_numpy().reshape(-1, len(names))[:_MOST_CLUSTERS] for name in table.columns
     )
     count = len(clusters)
-    across = min(count, 4 if count <= 32 else 6 if count <= 72 else 12, math.ceil(count**0.5) + 1)
-    down = math.ceil(count / across)
-    firsts = _spaced(len(names), 600 // across)
+    across = min(count, 3 if count <= 9 else 4 if count <= 24 else 6 if count <= 72 else 12)
+    firsts = _spaced(len(names), min(300, 900 // across, 15_000 // count))
     widths = np.diff(firsts, append=len(names))
     means, spreads = (np.add.reduceat(each, firsts, axis=1) / widths for each in (means, spreads))
-    limit = max(1, math.ceil(np.quantile(np.abs(means) + spreads, 0.995)))
-
-    # A panel is a unit square, less its margins and the strip for its title.
-    def x_of(column: Any, panel: Any) -> Any:
-        return panel % across + 0.04 + 0.88 * column / (len(names) - 1)
-
-    def y_of(score: Any, panel: Any) -> Any:
-        return 0.40 + 0.34 * np.clip(score / limit, -1.1, 1.1) - panel // across
-
-    panels = np.arange(count)[:, None]
-    x = x_of(firsts + (widths - 1) / 2, panels)
-    low, middle, high = (
-        np.dstack([x, y_of(means + side * spreads, panels)]) for side in (-1, 0, 1)
-    )
-    zero = np.dstack([x[:, [0, -1]], y_of(np.zeros((count, 2)), panels)])
-    small = across > 6
-    figure = report.new_figure(
-        9 if small else 7.5, 1.5 + down * (0.5 if small else 5 / max(across, 3))
-    )
-    axes = figure.subplots()
-    band = np.concatenate([low, high[:, ::-1]], axis=1)
-    axes.add_collection(PolyCollection(list(band), facecolor="#BBDFF5", linewidth=0))
-    axes.add_collection(LineCollection(list(zero), color=report.GREY, linewidth=0.4))
-    axes.add_collection(
-        LineCollection(list(middle), color=report.BLUE, linewidth=0.6 if small else 1.2)
-    )
-    font = 6 if small else 8
-    for panel, cluster in enumerate(clusters[:, 0].astype(int)):
-        title = f"{cluster} (n = {sizes[cluster - 1]:,.0f})"
-        axes.text(x_of(0, panel), 0.78 - panel // across, title, size=font, in_layout=False)
-    shown = _spaced(len(names), 44 // across)
-    axes.set_xticks(
-        x_of(shown, panels[:across]).ravel(),
-        [_short(names[i], 20) for i in shown] * across,
-        rotation=90,
-        fontsize=font,
-    )
-    levels = [0] if small else [-limit, 0, limit]
-    axes.set_yticks(
-        y_of(np.array(levels), panels[::across]).ravel(), [*map(str, levels)] * down, fontsize=font
-    )
-    axes.set(xlim=(0, across), ylim=(1 - down, 1), xlabel="Column")
-    axes.set_ylabel(f"z-score within the row, from -{limit} to {limit}")
-    axes.spines[:].set_visible(False)
+    titles = [
+        f"{cluster} (n = {sizes[cluster - 1]:,.0f})" for cluster in clusters[:, 0].astype(int)
+    ]
+    figure = _panels(titles, across, names, firsts + (widths - 1) / 2, means, spreads)
     caption = "Each cluster's mean profile (line), and one standard deviation of its rows (band)."
     if widths.max() > 1:
         caption += " Neighbouring columns are averaged."
@@ -166,8 +124,56 @@ def _profiles(folder: Path, names: list[str], sizes: NDArray) -> report.Plot:
     return report.Plot("profiles", "Cluster profiles", caption, figure)
 
 
+def _panels(
+    titles: list[str],
+    across: int,
+    names: list[str],
+    columns: NDArray,
+    means: NDArray,
+    spreads: NDArray,
+) -> Any:
+    """Draw all panels in one pair of axes, since 500 axes would take a minute."""
+    down, small = math.ceil(len(titles) / across), across > 6
+    limit = math.ceil(2 * max(np.quantile(np.abs(means) + spreads, 0.98 if small else 1), 1)) / 2
+
+    # A panel is a unit square, less its margins and the strip for its title.
+    def x_of(column: Any, panel: Any) -> Any:
+        return panel % across + 0.04 + 0.86 * column / (len(names) - 1)
+
+    def y_of(score: Any, panel: Any) -> Any:
+        return 0.41 + 0.34 * np.clip(score / limit, -1.1, 1.1) - panel // across
+
+    panels = np.arange(len(titles))[:, None]
+    x = x_of(columns, panels)
+    low, mean, high = (np.dstack([x, y_of(means + side * spreads, panels)]) for side in (-1, 0, 1))
+    zero = np.dstack([x[:, [0, -1]], y_of(np.zeros((len(titles), 2)), panels)])
+    width, height, font = (9, 0.42, 6) if small else (7.5, 5.5 / max(across, 3), 8)
+    figure = report.new_figure(width, 1.3 + down * height)
+    axes = figure.subplots()
+    band = np.concatenate([low, high[:, ::-1]], axis=1)
+    # Smoothed edges would make the picture of 500 panels three times as large.
+    for shapes in (
+        PolyCollection(list(band), facecolor="#BBDFF5", linewidth=0, antialiased=not small),
+        LineCollection(list(zero), color=report.GREY, linewidth=0.4, antialiased=False),
+        LineCollection(list(mean), color=report.BLUE, linewidth=font / 8, antialiased=not small),
+    ):
+        axes.add_collection(shapes)
+    for panel, title in enumerate(titles):
+        axes.text(x_of(0, panel), 0.79 - panel // across, title, size=font, in_layout=False)
+    shown = _spaced(len(names), 40 // across)
+    labels = [_short(names[i], 20) for i in shown] * across
+    axes.set_xticks(x_of(shown, panels[:across]).ravel(), labels, rotation=90, fontsize=font)
+    levels = np.array([0] if small else [-limit, 0, limit])
+    labels = [f"{level:g}" for level in levels] * down
+    axes.set_yticks(y_of(levels, panels[::across]).ravel(), labels, fontsize=font)
+    scale = f"z-score, from -{limit:g} to {limit:g} in each panel" if small else "z-score"
+    axes.set(xlim=(0, across), ylim=(1 - down, 1), xlabel="Column", ylabel=scale)
+    axes.spines[:].set_visible(False)
+    return figure
+
+
 def _sweep(trials: list[dict[str, Any]], chosen: int) -> report.Plot:
-    figure = report.new_figure(7.5, 2.7)
+    figure = report.new_figure(7.5, 2.9)
     titles = {
         "silhouette": "Mean silhouette",
         "mean_correlation": "Mean correlation with centroid",

@@ -150,8 +150,8 @@ def _take_logs(values: NDArray, divisors: NDArray | float, workers: Workers) -> 
     def take(rows: slice) -> None:
         part = values[rows]
         part /= each[rows]
-        part += 1
-        np.log2(part, out=part)
+        np.log1p(part, out=part)
+        part /= np.log(2)
 
     list(workers.map(take, _chunks(values)))
 
