@@ -3,8 +3,12 @@ import gzip
 import importlib.util
 import os
 import shutil
+import sysconfig
 
 import pytest
+
+# For subprocesses: finds the commands of this Python's environment, activated or not.
+ENVIRONMENT = {**os.environ, "PATH": f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}"}
 
 
 def rows(path):
