@@ -4,6 +4,7 @@ import logging
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pybwa
@@ -11,9 +12,11 @@ import pybwa
 from seqtools import dna
 from seqtools.errors import InputError, SeqtoolsError
 from seqtools.jit import cache_folder
+from seqtools.trhist.anchor import MIN_MAPQ
 from seqtools.trhist.children import child
 from seqtools.trhist.longreads import MIN_ANCHOR
 from seqtools.trhist.reference import Reference
+from seqtools.trhist.settings import LOCUS_GAP
 
 log = logging.getLogger(__name__)
 
@@ -43,14 +46,24 @@ class Aligner:
         """Return each anchor's best alignment as `contig,position,strand,CIGAR,MAPQ`, if close."""
         found: list[str | None] = []
         for start in range(0, len(anchors), self._batch):
-            for hit, *_ in self._bwa.align(anchors[start : start + self._batch], self._options):
-                most_edits = _MOST_DIFFERENT * (hit.reference_length or 0)
-                if hit.is_unmapped or int(hit.get_tag("NM")) > most_edits:
-                    found.append(None)
-                else:
-                    place = f"{hit.reference_name},{hit.reference_start + 1},{'+-'[hit.is_reverse]}"
-                    found.append(f"{place},{hit.cigarstring},{hit.mapping_quality}")
+            batch = anchors[start : start + self._batch]
+            found += (_best_of(hits[0]) for hits in self._bwa.align(batch, self._options))
         return found
+
+
+def _best_of(hit: Any) -> str | None:
+    if hit.is_unmapped or hit.get_tag("NM") > _MOST_DIFFERENT * hit.reference_length:
+        return None
+    best = hit.reference_start + 1, "+-"[hit.is_reverse], hit.cigarstring
+    mapq = hit.mapping_quality
+    if mapq < MIN_MAPQ and hit.has_tag("XA"):
+        # An anchor in a tandem duplication has several places, but still one locus.
+        rivals = [rival.rsplit(",", 3) for rival in hit.get_tag("XA").split(";")[:-1]]
+        places = [best, *((int(at[1:]), at[0], cigar) for _, at, cigar, _ in rivals)]
+        is_one_locus = {rival[0] for rival in rivals} == {hit.reference_name}
+        if is_one_locus and max(places)[0] - min(places)[0] <= LOCUS_GAP:
+            best, mapq = min(places), MIN_MAPQ
+    return ",".join(map(str, [hit.reference_name, *best, mapq]))
 
 
 def _index_of(reference: Reference) -> str:

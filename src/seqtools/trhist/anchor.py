@@ -14,7 +14,7 @@ from seqtools.trhist.tracts import plain_stretch
 
 Align = Callable[[list[str]], list[str | None]]
 
-_MIN_MAPQ = 20
+MIN_MAPQ = 20
 # Most reads of a locus share the bases next to the repeat, so these are aligned only once. As
 # they are few, they must beat any other place by more than a SNP.
 _INNER_BASES, _MIN_INNER_MAPQ = 50, 50
@@ -57,9 +57,9 @@ class Placer:
         places: list[Place | None] = [None] * len(reads)
         for choose, align, min_mapq in [
             (_inner_flank, self._align_inner, _MIN_INNER_MAPQ),
-            (_mate, self._align, _MIN_MAPQ),
-            (_left_flank, self._align, _MIN_MAPQ),
-            (_right_flank, self._align, _MIN_MAPQ),
+            (_mate, self._align, MIN_MAPQ),
+            (_left_flank, self._align, MIN_MAPQ),
+            (_right_flank, self._align, MIN_MAPQ),
         ]:
             chosen = ((row, choose(read)) for row, read in enumerate(reads) if not places[row])
             anchors = [(row, anchor) for row, anchor in chosen if anchor]
@@ -86,9 +86,9 @@ def place_by_alignment(read: LongRead) -> Place | None:
     for choose, offset in zip((_left_flank, _right_flank), offsets, strict=True):
         if not place and (flank := choose(read)):
             flank = flank._replace(start=flank.start + offset, end=flank.end + offset)
-            place = _project(read.alignment, flank, _MIN_MAPQ)
+            place = _project(read.alignment, flank, MIN_MAPQ)
     if not place and (mate := _mate(read)):
-        place = _project(read.mate_alignment, mate, _MIN_MAPQ)
+        place = _project(read.mate_alignment, mate, MIN_MAPQ)
     if place and read.alignment:
         contig, _, _, blocks = _aligned_blocks(read.alignment, read.bases_before, offsets[1])
         if contig == place.contig and blocks and abs(blocks[0][1] - place.position) < 2 * LOCUS_GAP:

@@ -2,61 +2,99 @@
 
 The baseline of a locus is the longest allele in the reference and the controls, leaving out the few
 controls that may be carriers. The depth test asks whether the reads beyond it fall to the case more
-often than the samples' depths would have it. Either test makes a call only if the case's allele is
-longer than the baseline by more than ordinary repeats vary.
+often than the samples' depths would have it. Either test makes a call only if the case's allele
+outgrows the baseline by more than ordinary repeats vary.
 """
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.special import bdtr, bdtrc
 
-from seqtools.trhist.cohort import Cohort
-from seqtools.trhist.grubbs import SMALLEST_P
+from seqtools.trhist.cohort import Cohort, exploded
+from seqtools.trhist.grubbs import SMALLEST_P, three_digits
 from seqtools.trhist.settings import LONG_REPEAT, CompareSettings
-from seqtools.trhist.tracts import are_alike
+from seqtools.trhist.tracts import LENIENT, are_alike
 
 CASE_COLUMNS = (
-    *("size_low", "size_high", "size_basis", "lower_bound", "longest", "inside_reads"),
-    *("pooled_reads", "lengths", "full_lengths"),
+    *("chrom", "start", "end", "motif", "size_low", "size_high", "size_basis", "lower_bound"),
+    *("longest", "mutation_rate", "lengths", "full_lengths"),
 )
-# At less, a control that carries an allele may well show no read of it.
-COVERED_DEPTH = 5
 # A read supports a call if it passes the baseline by more than reads of one allele differ.
 BEYOND = 10
-# Ordinary alleles differ by a few units, and long ones by more.
-_UNITS_GAINED, _SHARE_GAINED, _FACTOR_PAST_READ_LENGTH = 3.5, 0.4, 2
+
+# At less, a control that carries an allele may well show no read of it.
+_COVERED_DEPTH = 5
+# Ordinary alleles differ from the reference by a few units, and long ones by more.
+_UNITS_GAINED, _SHARE_GAINED, _SHARE_GAINED_PAST_READS = 3.5, 0.4, 1.0
 # Reads further inside an allele are not placed, and so say nothing about a control.
 _LONGEST_SEEN = 400
 _STRAY_P = 0.01
 _TOUCHING = 100
 
 
-def exploded(rows: pl.DataFrame) -> pl.DataFrame:
-    """Return (locus, length, count, is_full) for the length distributions of rows of loci.tsv."""
-    entry = pl.col("entry").str.split_exact(":", 1).struct
-    return pl.concat(
-        rows.select("locus", entry=pl.col(column).str.split(","))
-        .explode("entry")
-        .filter(pl.col("entry").str.contains(r"^\d+:\d+$"))
-        .select(
-            "locus",
-            length=entry[0].cast(pl.Int64),
-            count=entry[1].cast(pl.Int64),
-            is_full=pl.lit(column == "full_lengths"),
+class _Support(NamedTuple):
+    """A case's reads beyond the baseline; and how many each sample would have of its allele."""
+
+    baseline: np.ndarray  # (loci,)
+    is_past_reads: np.ndarray  # The baseline is as long as a read, so inside reads are counted.
+    reads: np.ndarray
+    ours: np.ndarray
+    theirs: np.ndarray  # (loci, controls)
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """The rows of one case's loci.tsv that are worth testing, and its controls."""
+
+    cohort: Cohort
+    case: int
+    rows: pl.DataFrame
+    controls: np.ndarray
+
+    @property
+    def loci(self) -> np.ndarray:
+        return self.rows["locus"].to_numpy()
+
+    @property
+    def usual_length(self) -> int:
+        return self.cohort.samples[self.case].summary["usual_read_length"]
+
+    def of_controls(self, array: np.ndarray) -> np.ndarray:
+        return array[np.ix_(self.loci, self.controls)]
+
+    def support(self, baseline: np.ndarray) -> _Support:
+        cohort, loci, least = self.cohort, self.loci, baseline + BEYOND
+        lengths = exploded(self.rows.with_columns(locus=pl.int_range(pl.len())))
+        row, length, count = (lengths[name].to_numpy() for name in ("locus", "length", "count"))
+        beyond = np.bincount(row, count * (length >= least[row]), len(loci))
+        is_past_reads = least > self.usual_length
+        reads = np.where(is_past_reads, cohort.inside[loci, self.case], beyond).astype(int)
+
+        size = np.minimum(self.rows["size"].to_numpy(), _LONGEST_SEEN)
+        read_lengths = np.array([s.summary["bases"] / s.summary["reads"] for s in cohort.samples])
+        # The case's own reads never lower its depth, which would make a few strays look strong.
+        depth = np.fmax(cohort.depth[loci, self.case], cohort.expected_depth[loci, self.case])
+        ours = _exposure(depth, read_lengths[self.case], size, least)
+        theirs = _exposure(
+            self.of_controls(cohort.depth),
+            read_lengths[self.controls],
+            size[:, None],
+            baseline[:, None] + 1,
         )
-        for column in ("lengths", "full_lengths")
-    )
+        return _Support(baseline, is_past_reads, reads, ours + 1e-9, theirs)
 
 
 class Caller:
     def __init__(self, cohort: Cohort, settings: CompareSettings, *, outliers: bool) -> None:
         self._cohort, self._settings = cohort, settings
-        samples = cohort.samples
-        self._is_control = np.array([outliers or not sample.is_case for sample in samples])
-        self._read_lengths = np.array([s.summary["bases"] / s.summary["reads"] for s in samples])
-        self._floor = np.maximum(cohort.loci["reference_length"].to_numpy(), LONG_REPEAT - 1)
+        self.is_control = np.array([outliers or not sample.is_case for sample in cohort.samples])
+        self._reference = cohort.loci["reference_score"].to_numpy()
+        self._floor = np.maximum(self._reference, LONG_REPEAT - 1)
         # No case's baseline is lower than this, so reads below it need not be looked at.
-        reach = cohort.sure_reach[:, self._is_control]
+        reach = cohort.sure_reach[:, self.is_control]
         most_left_out = np.full(len(reach), self._carriers_allowed(reach.shape[1]) + outliers)
         self._lowest_baseline = np.maximum(_largest_but(reach, most_left_out), self._floor)
 
@@ -64,112 +102,88 @@ class Caller:
         return np.floor(self._settings.max_carriers * covered + 1e-9).astype(int)
 
     def test(self, case: int, rows: pl.DataFrame) -> pl.DataFrame:
-        """Test the rows of a case's loci.tsv, one a locus. Return those that had reads to test."""
+        """Test the rows of a case's loci.tsv. Return those with reads beyond any baseline."""
         cohort, settings = self._cohort, self._settings
-        usual = cohort.samples[case].summary["usual_read_length"]
         tested = rows.filter(pl.col("locus") >= 0)
-        lowest = self._lowest_baseline[tested["locus"].to_numpy()]
+        lowest = pl.Series(self._lowest_baseline[tested["locus"].to_numpy()])
         is_outlier = (pl.col("grubbs_p") < settings.grubbs_p).fill_null(False)
-        is_beyond = pl.max_horizontal("longest", "size_low") >= pl.Series(lowest + BEYOND)
-        tested = tested.filter(is_beyond | is_outlier)
+        tested = tested.filter(
+            is_outlier | (pl.max_horizontal("longest", "size_low") >= lowest + BEYOND)
+        )
         if tested.is_empty():
             return pl.DataFrame()
-
-        loci = tested["locus"].to_numpy()
-        controls = np.flatnonzero(self._is_control & (np.arange(len(cohort.samples)) != case))
-        cells = np.ix_(loci, controls)
-        covered = (cohort.depth[cells] >= COVERED_DEPTH).sum(axis=1)
+        controls = np.flatnonzero(self.is_control & (np.arange(len(cohort.samples)) != case))
+        contest = _Contest(cohort, case, tested, controls)
+        covered = (contest.of_controls(cohort.depth) >= _COVERED_DEPTH).sum(axis=1)
         allowed = self._carriers_allowed(covered)
-        reads = exploded(tested.with_columns(locus=pl.int_range(pl.len())))
-        size = np.minimum(tested["size"].to_numpy(), _LONGEST_SEEN)
-        # The case's own reads never lower its depth, which would make a few strays look strong.
-        case_depth = np.fmax(cohort.depth[loci, case], cohort.expected_depth[loci, case])
+        support, carriers, depth_p = self._depth_test(contest, allowed)
 
-        def evaluate(reach: np.ndarray) -> tuple[np.ndarray, ...]:
-            baseline = np.maximum(_largest_but(reach, allowed), self._floor[loci])
-            is_past_reads = baseline + BEYOND > usual
-            least = (baseline + BEYOND)[reads["locus"].to_numpy()]
-            beyond = reads["count"].to_numpy() * (reads["length"].to_numpy() >= least)
-            support = np.bincount(reads["locus"].to_numpy(), beyond, len(loci))
-            support = np.where(is_past_reads, cohort.inside[loci, case], support).astype(int)
-            ours = _exposure(case_depth, self._read_lengths[case], size, baseline + BEYOND)
-            theirs = _exposure(
-                cohort.depth[cells],
-                self._read_lengths[controls],
-                size[:, None],
-                baseline[:, None] + 1,
-            )
-            return baseline, is_past_reads, support, ours, theirs
-
-        # A control's one longest read is a stray only if the case has far more than one.
-        _, _, support, ours, theirs = evaluate(cohort.sure_reach[cells])
-        is_stray = (
-            bdtr(1, support[:, None] + 1, theirs / (theirs + ours[:, None] + 1e-9)) < _STRAY_P
+        is_longer = self._is_longer(contest, support.baseline) & (
+            support.reads >= settings.min_reads
         )
-        reach = np.where(is_stray, cohort.sure_reach[cells], cohort.reach[cells])
-        baseline, is_past_reads, support, ours, theirs = evaluate(reach)
-
-        is_carrier = reach > baseline[:, None]
-        strays = cohort.reach[cells] > baseline[:, None]
-        against = (
-            np.where(is_past_reads[:, None], cohort.inside[cells], strays) * ~is_carrier
-        ).sum(axis=1)
-        share = (ours + 1e-9) / (ours + (theirs * ~is_carrier).sum(axis=1) + 1e-9)
-        depth_p = np.maximum(bdtrc(support - 1, support + against.astype(int), share), SMALLEST_P)
-
-        unit = tested["motif"].str.len_bytes().to_numpy()
-        is_longer = tested["size_low"].to_numpy() >= self._least_called(
-            baseline, unit, usual, reach, loci, allowed
-        )
-        by_depth = is_longer & (support >= settings.min_reads) & (depth_p < settings.depth_p)
-        with_full_reads = (cohort.full[cells] > settings.max_control_full).sum(axis=1)
-        is_published = tested.select(is_outlier & (pl.col("full_reads") >= settings.min_reads))
-        by_grubbs = is_published.to_series().to_numpy() & (with_full_reads <= allowed)
-        is_uncovered = (covered == 0) & (is_longer | by_grubbs) & ~by_depth
-        by_grubbs = by_grubbs & (covered > 0) & (is_longer | (settings.test == "grubbs"))
-        by_grubbs, by_depth = (
-            by_grubbs & (settings.test != "depth"),
-            by_depth & (settings.test != "grubbs"),
-        )
-        verdicts = np.array(["", "grubbs", "depth", "both"])[by_grubbs + 2 * by_depth]
-
+        by_depth = is_longer & (depth_p < settings.depth_p)
+        with_full_reads = (contest.of_controls(cohort.full) > settings.max_control_full).sum(axis=1)
+        is_strong = tested.select(is_outlier & (pl.col("full_reads") >= settings.min_reads))
+        by_grubbs = is_strong.to_series().to_numpy() & (with_full_reads <= allowed) & (covered > 0)
+        by_grubbs &= is_longer if settings.test == "both" else settings.test == "grubbs"
+        by_depth &= settings.test != "grubbs"
+        tests = np.array(["", "grubbs", "depth", "both"])[by_grubbs + 2 * by_depth]
         tested = tested.with_columns(
-            baseline=baseline,
-            is_past_reads=is_past_reads,
-            case_reads=support,
+            baseline=support.baseline.astype(float),
+            is_past_reads=support.is_past_reads,
+            case_reads=support.reads,
             covered_controls=covered,
-            carriers=is_carrier.sum(axis=1),
-            depth_p=depth_p,
-            test=pl.Series(verdicts).replace("", None),
-            is_uncovered=is_uncovered & (support >= settings.min_reads),
+            carriers=carriers,
+            depth_p=pl.Series([three_digits(p) for p in depth_p.tolist()]),
+            test=pl.Series(tests).replace("", None),
+            is_uncovered=is_longer & (covered == 0) & ~by_depth,
         )
         return tested.with_columns(test=pl.when(~_are_shadows(tested, rows)).then("test"))
 
-    def _least_called(
-        self,
-        baseline: np.ndarray,
-        unit: np.ndarray,
-        usual: int,
-        reach: np.ndarray,
-        loci: np.ndarray,
-        allowed: np.ndarray,
-    ) -> np.ndarray:
-        """Controls show no repeat below 50 bases, so there the reference stands for their units."""
-        reference = self._cohort.loci["reference_length"].to_numpy()[loci]
-        known = np.maximum(_largest_but(reach, allowed), reference)
+    def _depth_test(
+        self, contest: _Contest, allowed: np.ndarray
+    ) -> tuple[_Support, np.ndarray, np.ndarray]:
+        """Return the support, the number of carriers left out, and the binomial p-value."""
+        cohort, floor = self._cohort, self._floor[contest.loci]
+        reach, sure_reach = map(contest.of_controls, (cohort.reach, cohort.sure_reach))
+        # A control's one longest read is a stray only if the case has far more than one.
+        hopeful = contest.support(np.maximum(_largest_but(sure_reach, allowed), floor))
+        share = hopeful.theirs / (hopeful.theirs + hopeful.ours[:, None])
+        is_stray = bdtr(1, hopeful.reads[:, None] + 1, share) < _STRAY_P
+        believed = np.where(is_stray, sure_reach, reach)
+        support = contest.support(np.maximum(_largest_but(believed, allowed), floor))
+
+        baseline = support.baseline[:, None]
+        counts = np.where(
+            support.is_past_reads[:, None], contest.of_controls(cohort.inside), reach > baseline
+        )
+        is_carrier = believed > baseline
+        against = (counts * ~is_carrier).sum(axis=1).astype(int)
+        share = support.ours / (support.ours + (support.theirs * ~is_carrier).sum(axis=1))
+        p = bdtrc(support.reads - 1, support.reads + against, share)
+        return support, is_carrier.sum(axis=1), np.maximum(p, SMALLEST_P)
+
+    def _is_longer(self, contest: _Contest, baseline: np.ndarray) -> np.ndarray:
+        """Say where even the low end of the case's size is more than ordinary variation."""
+        rows, reference = contest.rows, self._reference[contest.loci]
+        size, unit = rows["size_low"].to_numpy(), rows["motif"].str.len_bytes().to_numpy()
         gain = self._settings.min_gain
-        # A lower --min-gain relaxes the other two demands in step.
+        # A lower --min-gain relaxes the other demands in step.
         scale = min(gain / CompareSettings.min_gain, 1)
-        share = np.where(baseline >= usual, _FACTOR_PAST_READ_LENGTH - 1, _SHARE_GAINED)
-        least = baseline + np.maximum(gain, scale * share * baseline)
-        return np.maximum(least, known + scale * _UNITS_GAINED * unit)
+        share = np.where(baseline >= contest.usual_length, _SHARE_GAINED_PAST_READS, _SHARE_GAINED)
+        # One SNP can join two repeats of the reference, which adds length but not score.
+        score = size * (1 - (LENIENT + 1) * rows["mutation_rate"].to_numpy())
+        return (
+            (size >= baseline + np.maximum(gain, scale * share * baseline))
+            & (size >= reference + scale * _UNITS_GAINED * unit)
+            & (score >= reference + np.maximum(gain, scale * _SHARE_GAINED * reference))
+        )
 
 
 def _largest_but(values: np.ndarray, left_out: np.ndarray) -> np.ndarray:
     """Return each row's largest value once its `left_out` largest are gone, or 0."""
-    ascending = np.sort(values, axis=1)
-    places = values.shape[1] - 1 - left_out
-    return ascending[np.arange(len(values)), np.maximum(places, 0)] * (places >= 0)
+    ascending, places = np.sort(values, axis=1), values.shape[1] - 1 - left_out
+    return np.where(places >= 0, ascending[np.arange(len(values)), np.maximum(places, 0)], 0)
 
 
 def _exposure(
@@ -181,28 +195,23 @@ def _exposure(
 
 
 def _are_shadows(tested: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
-    """Mark the calls whose reads are a few, read another way, of an allele with a similar motif."""
-
-    def count(row: dict, least: float) -> int:
-        entries = f"{row['lengths']},{row['full_lengths']}".split(",")
-        pairs = (entry.split(":") for entry in entries if ":" in entry)
-        return sum(int(reads) for length, reads in pairs if int(length) >= least)
-
+    """Mark the calls whose reads are a few, read another way, of an allele with a like motif."""
     starts, ends = rows["start"].to_numpy(), rows["end"].to_numpy()
     shadows = np.zeros(len(tested), bool)
-    for number in np.flatnonzero(tested["test"].is_not_null().to_numpy()).tolist():
+    for number in tested["test"].is_not_null().arg_true():
         call = tested.row(number, named=True)
         least = min(call["baseline"] + BEYOND, call["longest"])
-        near = np.flatnonzero(
-            (starts <= call["end"] + _TOUCHING) & (ends >= call["start"] - _TOUCHING)
-        )
-        for other in (rows.row(row, named=True) for row in near.tolist()):
+        is_near = (starts <= call["end"] + _TOUCHING) & (ends >= call["start"] - _TOUCHING)
+        for other in (rows.row(row, named=True) for row in np.flatnonzero(is_near).tolist()):
             shadows[number] |= (
                 other["chrom"] == call["chrom"]
-                and count(other, least) >= 2 * count(call, least)
-                and (
-                    are_alike(call["motif"], other["motif"])
-                    or are_alike(other["motif"], call["motif"])
-                )
+                and _reads_from(other, least) >= 2 * _reads_from(call, least)
+                and are_alike(call["motif"], other["motif"])
             )
     return pl.Series(shadows)
+
+
+def _reads_from(row: dict[str, Any], least: float) -> int:
+    entries = f"{row['lengths']},{row['full_lengths']}".split(",")
+    pairs = (entry.split(":") for entry in entries if ":" in entry)
+    return sum(int(reads) for length, reads in pairs if int(length) >= least)

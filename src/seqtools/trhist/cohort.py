@@ -13,7 +13,7 @@ from seqtools.trhist.settings import LOCUS_GAP
 from seqtools.trhist.sizing import SURELY_LONG
 
 _TEXT = ("chrom", "motif", "size_basis", "lower_bound", "depth_source", "lengths", "full_lengths")
-_PLACE = ("chrom", "motif", "start", "end", "reference_length", "reads")
+_PLACE = ("chrom", "motif", "start", "end", "reference_score", "reads")
 _SHOWN = ("full_reads", "inside_reads", "pooled_reads", "longest", "second_longest", "size_high")
 _NEIGHBOURS = 3
 
@@ -21,6 +21,23 @@ _NEIGHBOURS = 3
 def read_loci(sample: Sample, *columns: str) -> pl.DataFrame:
     text = [name for name in columns if name in _TEXT]
     return read_table(sample.folder / LOCI, text=text, columns=list(columns)).select(columns)
+
+
+def exploded(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return (locus, length, count, is_full) for the length distributions of rows of loci.tsv."""
+    entry = pl.col("entry").str.split_exact(":", 1).struct
+    return pl.concat(
+        rows.select("locus", entry=pl.col(column).str.split(","))
+        .explode("entry")
+        .filter(pl.col("entry").str.contains(r"^[0-9]+:[0-9]+$"))
+        .select(
+            "locus",
+            length=entry[0].cast(pl.Int64),
+            count=entry[1].cast(pl.Int64),
+            is_full=pl.lit(column == "full_lengths"),
+        )
+        for column in ("lengths", "full_lengths")
+    )
 
 
 @dataclass(frozen=True)
@@ -32,7 +49,7 @@ class Cohort:
     """
 
     samples: Sequence[Sample]
-    loci: pl.DataFrame  # chrom, start, end, motif, reference_length
+    loci: pl.DataFrame  # chrom, start, end, motif, reference_score
     locus_of_row: list[np.ndarray]  # For each row of a sample's loci.tsv; -1 if not tested.
     reach: np.ndarray
     sure_reach: np.ndarray
@@ -106,7 +123,7 @@ def _match(
     loci = (
         every.filter(pl.col("case_reads").max().over("group") >= min_reads)
         .group_by("group")
-        .agg(best_seen, pl.col("reference_length").max())
+        .agg(best_seen, pl.col("reference_score").max())
         .cast({"chrom": pl.String, "motif": pl.String})
         .sort("chrom", "start", "motif")
     )
@@ -125,7 +142,7 @@ def _expected_depth(sample: Sample, loci: pl.DataFrame, seen: np.ndarray) -> np.
         places = loci["chrom"].to_list(), loci["start"].to_numpy(), loci["end"].to_numpy()
         return DepthTrack.of_scan(sample.folder).around(*places)
     contigs = loci["chrom"].rle_id().to_numpy()
-    marks = np.flatnonzero(loci["reference_length"].to_numpy() >= SURELY_LONG)
+    marks = np.flatnonzero(loci["reference_score"].to_numpy() >= SURELY_LONG)
     found = np.append(0, np.cumsum(np.isin(marks, seen)))
     nearest = np.searchsorted(marks, np.arange(len(loci)))
     low = np.maximum(nearest - _NEIGHBOURS, np.searchsorted(contigs[marks], contigs))

@@ -16,7 +16,7 @@ from seqtools.results import Draft
 from seqtools.tables import TableWriter, read_table, write_table
 from seqtools.trhist import calls, layout
 from seqtools.trhist.catalog import CatalogLocus, contig_key, read_catalog
-from seqtools.trhist.cohort import Cohort, load_cohort
+from seqtools.trhist.cohort import Cohort, exploded, load_cohort
 from seqtools.trhist.grubbs import SMALLEST_P, three_digits
 from seqtools.trhist.motifs import FAMILIAR
 from seqtools.trhist.samples import Sample
@@ -96,16 +96,14 @@ def compare_into(
 
 def _test_all(folder: Path, cohort: Cohort, caller: calls.Caller) -> pl.DataFrame:
     """Write a row for every sample at every tested locus; return the cases' tested rows."""
-    loci, results = cohort.loci.drop("reference_length").with_row_index("locus"), []
+    loci, results = cohort.loci.drop("reference_score").with_row_index("locus"), []
     loci = loci.cast({"locus": pl.Int32})
     with (
         TableWriter(folder / layout.LOCI, _TESTED_COLUMNS) as table,
         progress.step("Testing samples", len(cohort.samples)) as advance,
     ):
         for number, sample in enumerate(cohort.samples):
-            for_case = (
-                ["chrom", "start", "end", "motif", *calls.CASE_COLUMNS] if sample.is_case else []
-            )
+            for_case = calls.CASE_COLUMNS if sample.is_case else ()
             rows = cohort.rows_of(number, *_COUNTS, *_MEASURES, *for_case)
             # Where two of a sample's loci were matched as one, the longer allele stands for both.
             rows = rows.sort("size", descending=True, maintain_order=True)
@@ -114,10 +112,7 @@ def _test_all(folder: Path, cohort: Cohort, caller: calls.Caller) -> pl.DataFram
                 "locus", *_COUNTS, *_MEASURES, depth_p=1.0 if sample.is_case else None, test=None
             )
             if sample.is_case and len(tested := caller.test(number, rows)):
-                rounded = [three_digits(p) for p in tested["depth_p"]]
-                tested = tested.with_columns(
-                    depth_p=pl.Series(rounded), number=number, sample=pl.lit(sample.name)
-                )
+                tested = tested.with_columns(number=number, sample=pl.lit(sample.name))
                 shown = shown.cast({"test": pl.String}).update(
                     tested.select("locus", "depth_p", "test"), on="locus"
                 )
@@ -195,7 +190,7 @@ def _write_expansions(
 
 def _reads_at(cohort: Cohort, number: int, found: pl.DataFrame) -> pl.DataFrame:
     rows = cohort.rows_of(number, "lengths", "full_lengths").join(found, on="locus", how="semi")
-    return calls.exploded(rows).with_columns(of=pl.lit(number, pl.Int32))
+    return exploded(rows).with_columns(of=pl.lit(number, pl.Int32))
 
 
 def _catalog_names(

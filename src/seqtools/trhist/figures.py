@@ -49,14 +49,14 @@ def _scan(folder: Path, summary: dict[str, Any]) -> Iterator[Section]:
     yield from _motif_plots(drawn, histogram, motifs, samples)
     if "located" in summary:
         loci = read_typed(folder / layout.LOCI).filter(pl.col("reads") >= 3)
-        loci = loci.sort(pl.col("reference_length") - pl.col("size_low"), maintain_order=True)
+        loci = loci.sort(pl.col("reference_score") - pl.col("size_low"), maintain_order=True)
         yield Table(
             "Longest alleles",
             "The loci that most outgrow the reference. Only a comparison tells which are unusual.",
             ["locus", "motif", "reference", "longest allele", "reads", "full reads", "Grubbs p"],
             [
                 [
-                    *(wording.place_of(row), label(row["motif"]), row["reference_length"]),
+                    *(wording.place_of(row), label(row["motif"]), row["reference_score"]),
                     *(wording.size_of(row), row["reads"], row["full_reads"], row["grubbs_p"]),
                 ]
                 for row in loci.head(20).iter_rows(named=True)
@@ -149,7 +149,7 @@ def _call_sections(folder: Path, calls: pl.DataFrame, summary: dict[str, Any]) -
         ]
         yield Plot(
             f"call-{number}",
-            f"Call {number}: {label(call['motif'])} at {wording.place_of(call)} in {call['sample']}",
+            f"Call {number}: {label(call['motif'])} at {wording.place_of(call)}, {call['sample']}",
             f"The allele has {wording.size_of(call)}, from {call['size_basis']}.",
             plots.call_distribution(call, distributions.filter(call=number), controls),
         )

@@ -11,7 +11,7 @@ from seqtools.fastx import QUALITY, SEQUENCE, SEQUENCE_END
 from seqtools.jit import inline, kernel
 from seqtools.reads import ReadBatch, batches_of
 from seqtools.trhist import repetitions, screen, tails
-from seqtools.trhist.extend import MISMATCH_COST, Read, grow
+from seqtools.trhist.extend import MISMATCH_COST, Read, extend
 from seqtools.trhist.repetitions import NO_ROOM, enumerate_into
 from seqtools.trhist.settings import SEED_BASES, ScanSettings
 
@@ -189,7 +189,7 @@ def _find(
                 owners, read, unit, end
             ):
                 continue
-            start, end, mutations = grow(text, read, unit, end, period, owners)
+            unit, start, end, mutations = extend(text, read, unit, end, period, owners)
             if end - start < min_length:
                 continue
             _claim(owners, read, start, end, _TAKEN)
@@ -206,19 +206,19 @@ def _find(
 
 @kernel
 def _spell_motifs(text: np.ndarray, units: np.ndarray, letters: np.ndarray) -> None:
-    """Write each unit's motif on a line. A unit's copy follows it, so rotations are slices."""
+    """Write each unit's motif on a line. A rotation is dropped at its first later letter."""
     written = 0
     for row in range(len(units)):
         unit, period = units[row, 0], units[row, 1]
         for place in range(period):
             letters[written + place] = text[unit + place]
         for turn in range(2 * period):
-            is_better = False
+            is_better, at = False, turn % period
             for place in range(period):
                 if turn < period:
-                    letter = text[unit + turn + place]
+                    letter, at = text[unit + at], at + 1 if at + 1 < period else 0
                 else:
-                    letter = dna.COMPLEMENT[text[unit + turn - place]]
+                    letter, at = dna.COMPLEMENT[text[unit + at]], at - 1 if at else period - 1
                 if letter > letters[written + place] and not is_better:
                     break
                 is_better |= letter < letters[written + place]

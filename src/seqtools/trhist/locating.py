@@ -130,7 +130,7 @@ def _write_evidence(path: Path, scan: Path, found: list[loci.Locus]) -> None:
     wanted = {
         row: (rank, locus, is_reverse)
         for rank, locus in enumerate(found)
-        if locus.evidence.second >= locus.evidence.reference_length + _NOTABLE_GAIN
+        if locus.evidence.second >= locus.evidence.reference_score + _NOTABLE_GAIN
         or locus.evidence.inside
         for row, is_reverse in locus.longest_reads
     }

@@ -20,11 +20,12 @@ from seqtools.trhist.settings import FLANK_BASES, LOCUS_GAP, LONG_REPEAT
 from seqtools.trhist.tracts import best_tract_either_strand, plain_stretch
 
 COLUMNS = (
-    *("chrom", "start", "end", "motif", "familiar", "reference_length", "reads", "full_reads"),
-    *("spanning_reads", "inside_reads", "pooled_reads", "longest", "second_longest", "size"),
-    *("size_low", "size_high", "size_basis", "lower_bound", "depth", "depth_source"),
-    *("grubbs_t", "grubbs_p", "lengths", "full_lengths"),
+    *("chrom", "start", "end", "motif", "familiar", "reference_score", "reads", "full_reads"),
+    *("spanning_reads", "inside_reads", "pooled_reads", "longest", "second_longest"),
+    *("size", "size_low", "size_high", "size_basis", "lower_bound", "mutation_rate"),
+    *("depth", "depth_source", "grubbs_t", "grubbs_p", "lengths", "full_lengths"),
 )
+
 _SEARCHED_BASES = 300
 _SHORTEST_TRACT = 12
 _TOUCHING = 15
@@ -39,6 +40,7 @@ class PlacedRead(NamedTuple):
     is_reverse: bool
     aligned: int
     length: int
+    mutations: int
     has_left: bool  # Flanks as the reference has them.
     has_right: bool
     is_full: bool
@@ -55,6 +57,7 @@ class Locus:
     evidence: sizing.Evidence
     partial: Counter[int]  # Reads by repeat length.
     full: Counter[int]
+    mutation_rate: float  # In the longer reads.
     longest_reads: list[tuple[int, bool]]  # (row, is reverse)
 
 
@@ -75,6 +78,7 @@ def placed_read(row: int, read: LongRead, place: Place, reads: ReadLengths) -> P
         place.is_reverse,
         place.aligned,
         read.length,
+        read.mutations,
         flanks[place.is_reverse],
         flanks[not place.is_reverse],
         is_full=inside and read.length == read.read_length,
@@ -109,13 +113,13 @@ def _locus(by_position: list[PlacedRead], reference: Reference | None) -> Locus:
             by_position[0].position - _SEARCHED_BASES,
             by_position[-1].position + _SEARCHED_BASES,
         )
-        start, end, reference_length = _in_reference(members, window, reference)
+        start, end, reference_score = _in_reference(members, window, reference)
     else:
-        reference_length = max(read.aligned for read in members)
-        start, end = _edges(members, reference_length) or _between_mates(members)
+        reference_score = max(read.aligned for read in members)
+        start, end = _edges(members, reference_score) or _between_mates(members)
     evidence = sizing.Evidence(
         motif=first.motif,
-        reference_length=reference_length,
+        reference_score=reference_score,
         lengths=[read.length for read in members],
         spanning=[read.length for read in members if read.has_left and read.has_right],
         from_left=sum(read.has_left for read in members),
@@ -124,6 +128,7 @@ def _locus(by_position: list[PlacedRead], reference: Reference | None) -> Locus:
         deep=sum(read.is_deep for read in members),
         has_mates=any(read.has_mate for read in members),
     )
+    longer = [read for read in members if read.length >= 0.8 * evidence.second]
     # Reads with a flank show more than those without, so half of the examples have one.
     entering = [read for read in members if not read.is_inside]
     examples = [read for read in members if read.is_inside][:5]
@@ -134,6 +139,7 @@ def _locus(by_position: list[PlacedRead], reference: Reference | None) -> Locus:
         evidence,
         Counter(read.length for read in members if not read.is_full),
         Counter(read.length for read in members if read.is_full),
+        sum(read.mutations for read in longer) / sum(read.length for read in longer),
         [(read.row, read.is_reverse) for read in [*examples, *entering[: 10 - len(examples)]]],
     )
 
@@ -161,7 +167,7 @@ def _between_mates(members: list[PlacedRead]) -> tuple[int, int]:
 def _in_reference(
     members: list[PlacedRead], window: tuple[int, int], reference: Reference
 ) -> tuple[int, int, int]:
-    """Return the reference's repeat at the edges, or else the edges; and its longest nearby."""
+    """Return the reference's repeat at the edges, or else the edges; and the best score nearby."""
     edges = _edges(members, 0)
     (low, high), longest = (max(window[0], 0), window[1]), 0
     while True:
@@ -169,7 +175,7 @@ def _in_reference(
         tract = best_tract_either_strand(bases, members[0].motif)
         if tract.length < _SHORTEST_TRACT:
             return *(edges or _between_mates(members)), longest
-        start, end, longest = low + tract.start, low + tract.end, max(longest, tract.length)
+        start, end, longest = low + tract.start, low + tract.end, max(longest, tract.score)
         if edges and end < edges[0] - _TOUCHING:
             low = end
         elif edges and start > edges[1] + _TOUCHING:
@@ -203,10 +209,10 @@ def locus_rows(
                 seen.motif,
                 FAMILIAR.get(seen.motif, seen.motif),
             ),
-            *(seen.reference_length, len(seen.lengths), locus.full.total(), len(seen.spanning)),
+            *(seen.reference_score, len(seen.lengths), locus.full.total(), len(seen.spanning)),
             *(seen.inside, round(share[0]), seen.lengths[0], seen.second),
             *size,
-            "yes" if size.high is None else "no",
+            *("yes" if size.high is None else "no", round(locus.mutation_rate, 4)),
             *(round(depth.total, 1), "locus" if depth.is_own else source),
             *(round(t, 3), three_digits(p)),
             *(_listed(locus.partial), _listed(locus.full)),

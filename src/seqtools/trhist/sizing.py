@@ -12,7 +12,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from seqtools.trhist.lengths import ReadLengths
+from seqtools.trhist.settings import LONG_REPEAT
 
 # Reads of one allele differ by this much, as a repeat may take in a few bases of its flank.
 _SLACK = 6
@@ -23,13 +26,17 @@ _ENOUGH_ENTRIES = 8
 _DISPERSION = 1.5
 _DEPTH_ERROR = 0.05
 _ODDS_AGAINST_TWO_ALLELES = 10
+_NEAR_THE_TOP = 0.75
 _Z = 1.96
+# The share of a sample's ordinary loci that show (all, half) of its depth, and neither.
+_ALLELES_SEEN, _ODD_LOCI = [(1, 0.45), (0.5, 0.35)], 0.2
+_ENOUGH_LOCI, _LOG_ODDS_AGAINST_MEAN = 3, 4
 
 
 @dataclass(frozen=True)
 class Evidence:
     motif: str
-    reference_length: int
+    reference_score: int
     lengths: list[int]  # Of every read, longest first.
     spanning: list[int]  # Of the reads with both flanks, longest first.
     from_left: int
@@ -74,18 +81,29 @@ class Size(NamedTuple):
 
 
 def typical_depth(loci: Sequence[Evidence], mean: float, reads: ReadLengths) -> tuple[float, str]:
-    """Return the mean depth if the sample's ordinary loci bear it out, and else their depth."""
+    """Return the mean depth if the sample's ordinary loci bear it out, and else their depth.
+
+    At such a locus both alleles are long repeats, or one is. On the scale of square roots, counts
+    have one spread whatever their size.
+    """
     entries = [
         locus.entries
         for locus in loci
-        if locus.spanning[:1] >= [SURELY_LONG - 5] and locus.reference_length >= SURELY_LONG - 10
+        if locus.spanning and locus.spanning[0] > LONG_REPEAT + 3 and not locus.inside
     ]
-    if len(entries) < 5:
+    if len(entries) < _ENOUGH_LOCI or mean <= 0:
         return mean, "mean"
-    middle = statistics.median(entries)
-    doubt = 0.15 + 3 * math.sqrt(_DISPERSION / (middle * len(entries)))
-    own = middle / reads.entries_per_depth
-    return (mean, "mean") if mean > 0 and abs(math.log(own / mean)) <= doubt else (own, "loci")
+    counts, loci_with = np.unique(entries, return_counts=True)
+    depths = np.append(mean, np.geomspace(counts[0], 2 * counts[-1], 400) / reads.entries_per_depth)
+    from_both = depths[:, None] * reads.entries_per_depth
+    likelihood = _ODD_LOCI / math.sqrt(counts[-1]) + sum(
+        weight * np.exp(-2 * (np.sqrt(counts) - np.sqrt(from_both * share)) ** 2 / _DISPERSION)
+        for share, weight in _ALLELES_SEEN
+    )
+    fits = np.log(likelihood) @ loci_with
+    own = float(depths[fits.argmax()])
+    is_off = fits.max() - fits[0] > _LOG_ODDS_AGAINST_MEAN and not 0.75 < own / mean < 1.2
+    return (own, "loci") if is_off else (mean, "mean")
 
 
 def depth_at(locus: Evidence, expected: float, reads: ReadLengths) -> Depth:
@@ -96,8 +114,8 @@ def depth_at(locus: Evidence, expected: float, reads: ReadLengths) -> Depth:
     is_low = locus.entries < fewest - 3 * math.sqrt(_DISPERSION * fewest)
     is_high = locus.entries > 1.1 * from_both + 3 * math.sqrt(_DISPERSION * from_both)
     # A repeat that only just reaches 50 bases, or a stray read, says nothing about depth.
-    is_telling = locus.entries >= (1 if locus.reference_length >= SURELY_LONG else _ENOUGH_ENTRIES)
-    may_hide_an_allele = bool(locus.spanning) or locus.reference_length >= 0.6 * reads.usual
+    is_telling = locus.entries >= (1 if locus.reference_score >= SURELY_LONG else _ENOUGH_ENTRIES)
+    may_hide_an_allele = bool(locus.spanning) or locus.reference_score >= 0.6 * reads.usual
     if locus.entries and (is_high or (is_low and is_telling)):
         own = locus.entries / reads.entries_per_depth
         alleles = 2 if two_seen or (is_high and may_hide_an_allele) else 1
@@ -115,15 +133,18 @@ def share_unplaced(
     Both reads of a pair lie inside only an allele longer than the fragment. Such an allele also
     has many inside reads that are placed, some with a mate that runs into the repeat.
     """
-    weights = defaultdict(dict)  # type: dict[str, dict[int, float]]
+    reaches: dict[str, dict[int, float]] = defaultdict(dict)
     for row, (locus, depth) in enumerate(zip(loci, depths, strict=True)):
         if locus.deep >= 2 and unplaced.get(locus.motif):
-            weights[locus.motif][row] = locus.inside**2 * locus.deep / depth.of_allele**3
+            reaches[locus.motif][row] = (locus.inside + locus.deep) / depth.of_allele
     shares = [(0.0, 0, 0)] * len(loci)
-    for motif, by_row in weights.items():
-        pool, total = unplaced[motif], sum(by_row.values())
-        for row, weight in by_row.items():
-            shares[row] = pool * weight / total, pool if len(by_row) == 1 else 0, pool
+    for motif, by_row in reaches.items():
+        # Those counts level off at the fragment's length, so loci near the top share evenly.
+        level = _NEAR_THE_TOP * max(by_row.values())
+        weights = {row: min(reach / level, 1) ** 6 for row, reach in by_row.items()}
+        pool, total = unplaced[motif], sum(weights.values())
+        for row, weight in weights.items():
+            shares[row] = pool * weight / total, pool if len(weights) == 1 else 0, pool
     return shares
 
 

@@ -36,10 +36,13 @@ def best_tract_either_strand(sequence: bytes, motif: str) -> Tract:
     return max(best_tract(sequence, motif, LENIENT), best_tract(sequence, other, LENIENT))
 
 
-def are_alike(motif: str, other: str) -> bool:
-    """Say whether copies of one motif pass for mutated copies of the other."""
-    copies = (other * (60 // len(other) + 3)).encode()
-    return best_tract_either_strand(copies, motif).length >= 0.8 * len(copies)
+def are_alike(first: str, second: str) -> bool:
+    """Say whether copies of either motif pass for mutated copies of the other."""
+    for motif, other in (first, second), (second, first):
+        copies = (other * (60 // len(other) + 3)).encode()
+        if best_tract_either_strand(copies, motif).length >= 0.8 * len(copies):
+            return True
+    return False
 
 
 def is_spelling_of(motif: str, pattern: str) -> bool:

@@ -12,7 +12,7 @@ _WORDS = {
     *("lower_bound", "depth_source", "lengths", "full_lengths", "test", "catalog_id", "gene"),
     *("disease", "inheritance", "reference_motif", "pathogenic_motif", "status", "reason"),
 }
-_FRACTIONS = "^(depth|p|.*_p|.*_t|.*_per_million)$"
+_FRACTIONS = "^(depth|p|.*_p|.*_t|.*_rate|.*_per_million)$"
 
 
 def read_typed(path: Path) -> pl.DataFrame:

@@ -26,7 +26,7 @@ _SLACK = 10
 # Placed reads see about this far into an allele, from both ends together.
 _SEEN_BASES = 250
 _LOCI_TEXT = ["chrom", "motif"]
-_LOCI_NUMBERS = "start end reference_length inside_reads second_longest size size_low size_high"
+_LOCI_NUMBERS = "start end reference_score inside_reads second_longest size size_low size_high"
 
 
 class Allele(NamedTuple):
@@ -102,7 +102,7 @@ def _longest_allele(
         if (entered and locus["second_longest"] >= entered - _SLACK)
         or (
             locus["inside_reads"] >= 3
-            and locus["size_low"] > locus["reference_length"] + LONG_REPEAT
+            and locus["size_low"] > locus["reference_score"] + LONG_REPEAT
         )
     ]
     if not entered and not longer:
