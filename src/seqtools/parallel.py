@@ -50,6 +50,11 @@ class Workers:
         while pending:
             yield pending.popleft().result()
 
+    def together(self, function: Callable[[], Result], threads: int) -> list[Result]:
+        """Call `function` on `threads` threads at once. The caller's is one, to save a wake-up."""
+        others = [self._pool.submit(function) for _ in range(threads - 1)] if self._pool else []
+        return [function(), *(other.result() for other in others)]
+
     def prefetch(self, items: Iterable[Item]) -> Iterator[Item]:
         """Yield `items`, making the next one in the pool while the caller uses this one."""
         if self._pool is None:
