@@ -15,7 +15,7 @@ STARTS = ["bradley-fayyad", "kmeans++", "random"]
 
 @pytest.mark.parametrize("init", STARTS[:2])
 def test_planted_clusters_are_found(init):
-    values, truth = planted(3000, 30, 20)
+    values, truth = planted(3000, 30, 20, noise=0.2)
     assert same_partition(kmeans.cluster(values, 20, init=init).labels, truth)
 
 

@@ -95,6 +95,7 @@ LAYOUTS = {
     "featureCounts": "# Program:featureCounts\n"
     + with_columns("Chr\tStart\tEnd\tStrand\tLength", "1\t5\t9\t+\t5").replace("id", "Geneid"),
     "htseq": PLAIN + "__no_feature\t9\t9\t9\n__ambiguous\t1\t1\t1\n",
+    "total": PLAIN + "Total\t9\t9\t9\n",
     "salmon": with_columns("gene_name", "7").replace("id", "gene_id"),
     "GCT 1.2": "#1.2\n3\t3\n" + with_columns("Description", "12"),
     "GCT 1.3": "#1.3\n3\t3\t1\t2\n"
@@ -212,7 +213,7 @@ LONG = PLAIN + BODY * 200
         ("1.5,2,3\n4,5,6\noops,1,2\n7.5,1,1\n", "line 3, column 'column1': 'oops'"),
         (PLAIN.replace("1.5", "1,5"), "'1,5' is not a plain number"),
         ('id,a,b,c\nx,"1,234",5,6\ny,7,"12,000",9\n', "thousands or decimals"),
-        ("id;a;b;c\nx;1.234;5;6\ny;7;12.000;9\n", "thousands or decimals"),
+        ("id;a;b;c\nx;1.234;50;6\ny;7;12.000;9\n", "thousands or decimals"),
         (LONG + "w\t1\t2", "line 605: has 3 cells, but the table has 4"),
         (LONG + "w\t1\t2\t3\t4\n", "line 605: has 5 cells"),
         (LONG.replace("\t", " ") + "w 1 2 \n", "line 605: has 3 cells"),

@@ -15,7 +15,7 @@ from seqtools.kmeans.coarse import GROUP, ROUNDER, aligned_zeros, coarsen
 from seqtools.kmeans.profiles import Profiles, exact_dot, exact_profile, fetch_profile
 from seqtools.kmeans.tasks import run_in_pieces
 from seqtools.parallel import Workers
-from seqtools.simd import bits, load, reinterpret, splat, store, trailing_zeros
+from seqtools.simd import load, reinterpret, splat, store
 
 # A sum shorter than this has no direction: its rows cancel, as a profile and its opposite do.
 _NO_DIRECTION = 1e-9
@@ -75,43 +75,19 @@ def _similar_groups(vectors: NDArray, clusters: NDArray, count: int) -> list[NDA
     ]
 
 
-class Membership(NamedTuple):
-    """The clusters as the sums count them, and the moves that the sums have yet to follow."""
-
-    labels: NDArray[np.uint32]  # rows; k before a row has joined a cluster
-    sizes: NDArray[np.int64]  # k + 1
-    moves: NDArray[np.uint32]  # entries of (row, old cluster, new cluster)
-
-
-def new_membership(rows: int, k: int) -> Membership:
-    return Membership(
-        np.full(rows, k, np.uint32), np.zeros(k + 1, np.int64), np.empty((rows + k, 3), np.uint32)
-    )
-
-
 @kernel
-def list_moves(labels: NDArray, membership: Membership, count: int) -> tuple[int, bool]:
-    """Add each changed label to the `count` moves. Return the count, and if a cluster is empty."""
-    counted, sizes, moves = membership
-    for at in range(0, len(labels), 32):
-        if at + 32 <= len(labels):
-            changed = bits(load(labels, at, 32) != load(counted, at, 32))
-        else:
-            changed = np.uint64((1 << len(labels) - at) - 1)
-        while changed:
-            row = at + trailing_zeros(changed)
-            changed &= changed - np.uint64(1)
-            old, new = counted[row], labels[row]
-            if old != new:
-                moves[count, 0], moves[count, 1], moves[count, 2] = row, old, new
-                counted[row] = new
-                sizes[old] -= 1
-                sizes[new] += 1
-                count += 1
+def count_moves(moves: NDArray, sizes: NDArray) -> bool:
+    """Apply moves of (row, old cluster, new cluster) to the sizes. Say if a cluster is empty.
+
+    Cluster k, whose size is the last, is where rows come from at first.
+    """
+    for i in range(len(moves)):
+        sizes[moves[i, 1]] -= 1
+        sizes[moves[i, 2]] += 1
     empty = False
     for cluster in range(len(sizes) - 1):
         empty |= sizes[cluster] == 0
-    return count, empty
+    return empty
 
 
 def move_rows(centroids: Centroids, profiles: Profiles, moves: NDArray, workers: Workers) -> None:
@@ -119,7 +95,7 @@ def move_rows(centroids: Centroids, profiles: Profiles, moves: NDArray, workers:
     # As many binary places as an int64 sum of all rows has room for.
     unit = math.ldexp(1, -min(50, 62 - len(profiles.rows).bit_length()))
     k = len(centroids.exact)
-    cost = (2 * len(moves) / k + min(4, 8 * len(moves) / k)) * (10 + profiles.columns / 2)
+    cost = (2 * len(moves) / k + min(4, 8 * len(moves) / k)) * (30 + profiles.columns / 2)
     run_in_pieces(workers, _move_rows, k, cost, centroids, profiles, moves, unit)
 
 
@@ -142,7 +118,7 @@ def _move_rows(
             fetch_profile(profiles, moves[ahead, 0])
         row, old, new = moves[i, 0], moves[i, 1], moves[i, 2]
         if owned[old] | owned[new]:
-            exact_profile(profiles, row, vector)
+            exact_profile(profiles, np.int64(row), vector)
             changed[old] = changed[new] = True
             if owned[old]:
                 _add(vector, unit, -1, centroids.sums, old)

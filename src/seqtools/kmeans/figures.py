@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
@@ -69,7 +70,7 @@ def _heatmap(folder: Path, names: list[str]) -> report.Plot:
     axes = figure.subplots()
     drawn = axes.imshow(
         image,
-        cmap="RdBu_r",
+        cmap=colormaps["RdBu_r"].resampled(21),
         vmin=-limit,
         vmax=limit,
         aspect="auto",
@@ -112,9 +113,8 @@ def _profiles(folder: Path, names: list[str], sizes: NDArray) -> report.Plot:
     firsts = _spaced(len(names), min(300, 900 // across, 15_000 // count))
     widths = np.diff(firsts, append=len(names))
     means, spreads = (np.add.reduceat(each, firsts, axis=1) / widths for each in (means, spreads))
-    titles = [
-        f"{cluster} (n = {sizes[cluster - 1]:,.0f})" for cluster in clusters[:, 0].astype(int)
-    ]
+    title = "{}" if across > 6 else "{} (n = {:,.0f})"
+    titles = [title.format(number, sizes[number - 1]) for number in clusters[:, 0].astype(int)]
     figure = _panels(titles, across, names, firsts + (widths - 1) / 2, means, spreads)
     caption = "Each cluster's mean profile (line), and one standard deviation of its rows (band)."
     if widths.max() > 1:

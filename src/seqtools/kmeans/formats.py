@@ -8,25 +8,10 @@ from seqtools.errors import InputError
 from seqtools.kmeans.layout import Layout
 from seqtools.kmeans.table import DEEPTOOLS, FEATURECOUNTS, SALMON, numbered_columns
 
-# The totals that htseq-count and STAR write among the genes.
-TALLY_ROWS = frozenset(
-    [
-        "__no_feature",
-        "__ambiguous",
-        "__too_low_aQual",
-        "__not_aligned",
-        "__alignment_not_unique",
-        "no_feature",
-        "ambiguous",
-        "too_low_aQual",
-        "not_aligned",
-        "alignment_not_unique",
-        "N_unmapped",
-        "N_multimapping",
-        "N_noFeature",
-        "N_ambiguous",
-    ]
-)
+# The totals that htseq-count, STAR and people write among the genes.
+_HTSEQ = "no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique"
+_STAR = "N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"
+TALLY_ROWS = {*_HTSEQ, *(f"__{name}" for name in _HTSEQ), *_STAR, "Total", "TOTAL", "total"}
 BED_COLUMNS = ["chrom", "start", "end", "name", "score", "strand"]
 
 

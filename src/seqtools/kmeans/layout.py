@@ -238,12 +238,13 @@ def decimal_mark(separator: str, cells: list[str]) -> str:
     commas = [cell for cell in cells if "," in cell and is_number(cell)]
     points = [cell for cell in cells if "." in cell and is_number(cell)]
     marked = commas if len(commas) > len(points) else points
-    # Marks that group thousands: always three digits after them, and none in smaller numbers.
-    grouped = marked and all(map(_THOUSANDS.fullmatch, marked))
-    if grouped and (marked is commas or separator == ";") and any(map(str.isdecimal, cells)):
+    # Marks that group thousands have three digits after them, and smaller numbers have no mark.
+    longest_whole = max(map(len, filter(str.isdecimal, cells)), default=0)
+    suspect = longest_whole in (2, 3) or (marked is commas and separator != ";")
+    if marked and suspect and all(map(_THOUSANDS.fullmatch, marked)):
         problem = (
             f"in numbers such as {marked[0]!r}, the mark could separate thousands or decimals; "
-            "save the table without thousands separators"
+            "save the table without thousands separators, or with four decimals"
         )
         raise InputError(None, problem)
     return "," if marked is commas or (separator == ";" and not marked) else "."

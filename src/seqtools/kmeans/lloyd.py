@@ -7,13 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqtools.errors import InputError
-from seqtools.kmeans.centroids import (
-    Centroids,
-    list_moves,
-    move_rows,
-    new_centroids,
-    new_membership,
-)
+from seqtools.kmeans.centroids import Centroids, count_moves, move_rows, new_centroids
 from seqtools.kmeans.profiles import Profiles, correlations
 from seqtools.kmeans.pruning import TIE, Bounds, assign_rows, new_bounds
 from seqtools.kmeans.settings import Search
@@ -51,20 +45,21 @@ def iterate(
     count, k = len(profiles.rows), len(start)
     centroids = new_centroids(start, profiles.columns)
     bounds = new_bounds(count, centroids)
-    labels, membership = bounds.labels[:count], new_membership(count, k)
+    labels, sizes = bounds.labels[:count], np.zeros(k + 1, np.int64)
     iterations, computed, latest, converged = 0, 0, count * k, False
     while not converged and iterations < search.max_iterations:
-        latest = assign_rows(
+        moves, latest = assign_rows(
             profiles, centroids, bounds, workers, prune=search.prune, expected=latest
         )
+        if iterations == 0:
+            moves = np.empty((count, 3), np.uint32)
+            moves[:, 0], moves[:, 1], moves[:, 2] = np.arange(count), k, labels
+        if count_moves(moves, sizes):
+            moves = np.concatenate([moves, _refill(profiles, centroids, bounds, sizes, workers)])
+        move_rows(centroids, profiles, moves, workers)
         computed += min(latest, count * k)
         iterations += 1
-        moves, some_are_empty = list_moves(labels, membership, 0)
-        if some_are_empty:
-            _refill(profiles, centroids, bounds, membership.sizes[:k].copy(), workers)
-            moves, _ = list_moves(labels, membership, moves)
-        move_rows(centroids, profiles, membership.moves[:moves], workers)
-        converged = moves == 0
+        converged = len(moves) == 0
         advance(1)
     fits = correlations(profiles, centroids.exact, labels, workers)
     return Run(labels, centroids.exact, fits, iterations, converged, computed)
@@ -82,8 +77,9 @@ def nearest(profiles: Profiles, vectors: NDArray[np.float64], workers: Workers) 
 
 def _refill(
     profiles: Profiles, centroids: Centroids, bounds: Bounds, sizes: NDArray, workers: Workers
-) -> None:
-    """Move to each empty cluster the worst-fitting row that is not alone in its own."""
+) -> NDArray[np.uint32]:
+    """Move to each empty cluster the worst-fitting row that is not alone; return the moves."""
+    sizes, moves = sizes[:-1], []
     labels = bounds.labels[: len(profiles.rows)]
     fits = correlations(profiles, centroids.exact, labels, workers)
     for cluster in np.flatnonzero(sizes == 0):
@@ -92,6 +88,8 @@ def _refill(
         if worst >= 1 - TIE:
             raise TooFewProfilesError(len(sizes))
         row = int(np.argmax(fits <= worst + TIE))
+        moves.append((row, labels[row], cluster))
         sizes[labels[row]] -= 1
         labels[row], sizes[cluster] = cluster, 1
         bounds.forget(row)
+    return np.array(moves, np.uint32)

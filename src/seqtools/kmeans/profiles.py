@@ -73,7 +73,11 @@ def standardise(
     run_in_pieces(workers, _standardise, count, 20 + columns, values, flaws, moments, coarse)
     rows = np.flatnonzero(flaws == 0).astype(np.uint32)
     if len(rows) < count:
-        _close_up(coarse, rows)
+        # Close the gaps in place. Rows only move up, so none is overwritten before it has moved.
+        step = 1 + (1 << 17) // columns
+        for first in range(0, len(rows), step):
+            some = rows[first : first + step]
+            coarse[first : first + len(some)] = coarse.take(some, axis=0)
     return Profiles(values, moments, rows, coarse[: len(rows)]), flaws
 
 
@@ -136,14 +140,6 @@ def _part(given: NDArray, at: int) -> Any:
 def _centred(given: NDArray, at: int, mean: float, scale: float) -> Any:
     part = _part(given, at)
     return select(magnitude(part) < _HUGE, (part - mean) * scale, 0.0)
-
-
-@kernel
-def _close_up(coarse: NDArray, rows: NDArray) -> None:
-    # Rows only move up, so none is overwritten before it has moved.
-    for i in range(len(rows)):
-        for pair in range(0, coarse.shape[1], 8):
-            store(coarse[i], pair, load(coarse[rows[i]], pair, 8))
 
 
 @inline

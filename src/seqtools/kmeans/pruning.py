@@ -62,6 +62,7 @@ class Bounds(NamedTuple):
     labels: NDArray[np.uint32]  # blocks x _BLOCK, flat
     upper: NDArray[np.int16]  # blocks x _BLOCK
     lower: NDArray[np.int16]  # blocks x groups x _BLOCK
+    moves: NDArray[np.uint32]  # room for every row to move
 
     def forget(self, row: int) -> None:
         self.lower[row // _BLOCK, :, row % _BLOCK] = 0
@@ -75,7 +76,7 @@ def new_bounds(rows: int, centroids: Centroids) -> Bounds:
     upper.ravel()[:rows] = _FARTHEST
     upper.ravel()[rows:] = -1
     lower = aligned_zeros((blocks, len(centroids.members), _BLOCK), np.int16)
-    return Bounds(np.zeros(upper.size, np.uint32), upper, lower)
+    return Bounds(np.zeros(upper.size, np.uint32), upper, lower, np.empty((rows, 3), np.uint32))
 
 
 def assign_rows(
@@ -86,14 +87,17 @@ def assign_rows(
     *,
     prune: bool,
     expected: int,
-) -> int:
-    """Update `bounds.labels`. Return the number of correlations computed, about `expected`."""
+) -> tuple[NDArray[np.uint32], int]:
+    """Update the labels. Return the moves, and how many correlations that took (about `expected`).
+
+    A move is (row, old cluster, new cluster). They are overwritten by the next call.
+    """
     blocks, groups, _ = bounds.lower.shape
-    cost = _BLOCK * (1 + groups / 8) + expected * (0.6 + profiles.columns / 64) / blocks
-    error = score_error(profiles.columns)
-    return sum(
-        run_in_pieces(workers, _assign, blocks, cost, profiles, centroids, bounds, error, prune)
-    )
+    cost = _BLOCK * (1 + groups / 8) + expected * (1 + profiles.columns / 50) / blocks
+    arguments = profiles, centroids, bounds, score_error(profiles.columns), prune
+    pieces = run_in_pieces(workers, _assign, blocks, cost, *arguments)
+    moves = [bounds.moves[start:stop] for start, stop, _ in pieces]
+    return np.concatenate(moves) if moves[1:] else moves[0], sum(piece[2] for piece in pieces)
 
 
 class _Block(NamedTuple):
@@ -147,8 +151,9 @@ def _assign(
     bounds: Bounds,
     error: int,
     prune: bool,
-) -> int:
+) -> tuple[int, int, int]:
     # On entry the bounds hold for the centroids before their last shifts; on return, after them.
+    # Returns the span of `bounds.moves` that it wrote, and the number of correlations computed.
     k, groups = len(centroids.exact), len(centroids.members)
     turns, group_turns = np.zeros(k, np.int16), np.zeros(groups, np.int16)
     group_sizes = np.zeros(groups, np.int32)
@@ -161,7 +166,7 @@ def _assign(
     block = _new_block(groups)
     finalists, exact = np.zeros(k, np.int32), np.zeros(k)
     profile = np.zeros(centroids.exact.shape[1])
-    computed = 0
+    computed, moved = 0, first * _BLOCK
     for number in range(first, last):
         start = number * _BLOCK
         coarse, labels = profiles.coarse[start:], bounds.labels[start : start + _BLOCK]
@@ -193,8 +198,11 @@ def _assign(
                 group = centroids.places[labels[row]] // GROUP
                 lower[group, row] = min(lower[group, row], _one_reach(block.own[row] + error))
                 upper[row] = _one_reach(lowest - error) + 1
+                move = bounds.moves[moved]
+                move[0], move[1], move[2] = start + row, labels[row], winner
                 labels[row] = winner
-    return computed
+                moved += 1
+    return first * _BLOCK, moved, computed
 
 
 @inline

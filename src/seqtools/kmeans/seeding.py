@@ -7,7 +7,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from seqtools.jit import kernel
-from seqtools.kmeans.coarse import GROUP, TILE, score_own, score_panel
+from seqtools.kmeans.coarse import GROUP, TILE, score_panel
 from seqtools.kmeans.lloyd import Run, TooFewProfilesError, iterate
 from seqtools.kmeans.profiles import Profiles, standardise
 from seqtools.kmeans.settings import Search
@@ -35,7 +35,8 @@ def kmeans_plus_plus(profiles: Profiles, k: int, random: Generator, workers: Wor
     # Whole tiles: the last row is repeated, at a distance that is held at 0.
     rows = np.minimum(np.arange(count + -count % TILE), count - 1).astype(np.uint32)
     rows = rows.reshape(-1, TILE)
-    lengths = _squared_lengths(coarse, rows)
+    halves = coarse.view(np.int16)
+    lengths = np.einsum("ij,ij->i", halves, halves, dtype=np.int32).view(np.uint32)[rows.ravel()]
     distances = np.zeros(rows.size, np.uint32)
     distances[:count] = np.iinfo(np.uint32).max
     trials = np.empty((rows.size, GROUP), np.uint32)
@@ -55,15 +56,6 @@ def kmeans_plus_plus(profiles: Profiles, k: int, random: Generator, workers: Wor
 
 
 @kernel
-def _squared_lengths(coarse: NDArray, rows: NDArray) -> NDArray:
-    lengths, tile = np.empty(rows.size, np.uint32), np.empty(TILE * GROUP, np.int32)
-    for number, some in enumerate(rows):
-        scores = score_own(coarse, some, some, coarse, rows.ravel(), tile)
-        store(lengths, number * TILE, convert(scores, np.uint32))
-    return lengths
-
-
-@kernel
 def _try_rows(
     first: int,
     last: int,
@@ -77,7 +69,7 @@ def _try_rows(
 ) -> NDArray:
     # trials[row, member] is the row's distance if that member is chosen. |x|² + |c|² - 2 x·c is
     # below 2³², so wrapping on the way does no harm. Returns the sum for each member.
-    tile, totals = np.empty(TILE * GROUP, np.int32), np.empty(GROUP, np.int64)
+    tile, totals = np.empty((TILE, GROUP), np.int32), np.zeros(GROUP, np.int64)
     sums = splat(np.int64(0), GROUP)
     for at in range(first * TILE, last * TILE, TILE):
         score_panel(coarse, rows[at // TILE], panel, tile)

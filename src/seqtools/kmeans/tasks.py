@@ -1,13 +1,16 @@
 """Cuts a kernel's range into pieces for the thread pool. No result may depend on the cuts."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from seqtools.parallel import Workers
 
-# In nanoseconds: handing a piece to a thread is not worth less, and Ctrl-C should not wait more.
-_SHORTEST_PIECE = 150_000
+# In nanoseconds: less work is not worth waking a thread for, and more keeps Ctrl-C waiting.
+_SHORTEST_PIECE = 100_000
 _LONGEST_PIECE = 100_000_000
+# Several pieces for each thread even out their loads.
+_PIECES_EACH = 4
 
 
 def run_in_pieces(
@@ -18,12 +21,22 @@ def run_in_pieces(
     `cost` is a rough number of nanoseconds for each item.
     """
     work = count * cost
-    pieces = min(workers.threads, int(work / _SHORTEST_PIECE))
-    pieces = min(count, pieces * (1 + int(work / workers.threads / _LONGEST_PIECE)))
+    threads = max(1, min(workers.threads, count, int(work / _SHORTEST_PIECE)))
+    several = threads > 1 and work > 4 * threads * _PIECES_EACH * _SHORTEST_PIECE
+    each = max(_PIECES_EACH if several else 1, math.ceil(work / threads / _LONGEST_PIECE))
+    pieces = min(count, threads * each)
     if pieces <= 1:
         return [function(0, count, *arguments)]
+    results: list[Any] = [None] * pieces
+    waiting = iter(range(pieces))
 
-    def run(piece: int) -> Any:
-        return function(count * piece // pieces, count * (piece + 1) // pieces, *arguments)
+    def take_pieces() -> None:
+        try:
+            for piece in waiting:
+                first, last = count * piece // pieces, count * (piece + 1) // pieces
+                results[piece] = function(first, last, *arguments)
+        finally:  # After a failure or Ctrl-C, leave nothing for the other threads to start.
+            list(waiting)
 
-    return list(workers.map(run, range(pieces)))
+    workers.together(take_pieces, threads)
+    return results
