@@ -3,6 +3,7 @@
 import logging
 import os
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,9 @@ class Aligner:
         pybwa.set_bwa_verbosity(pybwa.BwaVerbosity.QUIET)
         prefix = _index_of(reference)
         # pybwa wants a sequence dictionary beside the index, which `bwa index` does not write.
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+            # pybwa leaves the dictionary for the garbage collector to close.
+            warnings.simplefilter("ignore", ResourceWarning)
             for suffix in [*_SUFFIXES, ".alt"]:
                 if os.path.exists(prefix + suffix):
                     Path(folder, "index" + suffix).symlink_to(prefix + suffix)

@@ -32,7 +32,7 @@ _UNITS_GAINED, _SHARE_GAINED, _SHARE_GAINED_PAST_READS = 3.5, 0.4, 1.0
 # Reads further inside an allele are not placed, and so say nothing about a control.
 _LONGEST_SEEN = 400
 _STRAY_P = 0.01
-_TOUCHING = 100
+_TOUCHING, _OWN_TRACT = 100, 3
 
 
 class _Support(NamedTuple):
@@ -203,9 +203,11 @@ def _are_shadows(tested: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
         least = min(call["baseline"] + BEYOND, call["longest"])
         is_near = (starts <= call["end"] + _TOUCHING) & (ends >= call["start"] - _TOUCHING)
         for other in (rows.row(row, named=True) for row in np.flatnonzero(is_near).tolist()):
+            # Full reads show a tract of the motif's own, as in a compound allele.
+            factor = 2 if call["full_reads"] >= _OWN_TRACT else 1
             shadows[number] |= (
                 other["chrom"] == call["chrom"]
-                and _reads_from(other, least) >= 2 * _reads_from(call, least)
+                and _reads_from(other, least) > factor * _reads_from(call, least)
                 and are_alike(call["motif"], other["motif"])
             )
     return pl.Series(shadows)

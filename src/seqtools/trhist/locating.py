@@ -75,11 +75,10 @@ def locate_into(
         "depth": round(typical, 2),
         "depth_source": source,
     }
-    if summary["long_repeats"] >= 20 and 2 * len(placed) < summary["long_repeats"]:
-        share = len(placed) / summary["long_repeats"]
-        log.warning(
-            "Only %.0f%% of the long repeats were placed; is the reference right?", 100 * share
-        )
+    placeable = summary["long_repeats"] - unplaced.total()
+    if placeable >= 20 and 2 * len(placed) < placeable:
+        message = "Only %d of %d long repeats with a flank were placed; is the reference right?"
+        log.warning(message, len(placed), placeable)
     if catalog and reference:
         summary["catalog"]["statuses"] = verdicts.write_verdicts(
             target, scan, catalog, reference, summary

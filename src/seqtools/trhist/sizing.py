@@ -30,6 +30,8 @@ _NEAR_THE_TOP = 0.75
 _Z = 1.96
 # The share of a sample's ordinary loci that show (all, half) of its depth, and neither.
 _ALLELES_SEEN, _ODD_LOCI = [(1, 0.45), (0.5, 0.35)], 0.2
+# Reads that cannot be placed make the loci look shallower than they are.
+_AGREEMENT = 0.65, 1.2
 _ENOUGH_LOCI, _LOG_ODDS_AGAINST_MEAN = 3, 4
 
 
@@ -89,7 +91,7 @@ def typical_depth(loci: Sequence[Evidence], mean: float, reads: ReadLengths) -> 
     entries = [
         locus.entries
         for locus in loci
-        if locus.spanning and locus.spanning[0] > LONG_REPEAT + 3 and not locus.inside
+        if LONG_REPEAT <= locus.reference_score <= locus.second + _SLACK and not locus.inside
     ]
     if len(entries) < _ENOUGH_LOCI or mean <= 0:
         return mean, "mean"
@@ -102,7 +104,7 @@ def typical_depth(loci: Sequence[Evidence], mean: float, reads: ReadLengths) -> 
     )
     fits = np.log(likelihood) @ loci_with
     own = float(depths[fits.argmax()])
-    is_off = fits.max() - fits[0] > _LOG_ODDS_AGAINST_MEAN and not 0.75 < own / mean < 1.2
+    is_off = fits.max() - fits[0] > _LOG_ODDS_AGAINST_MEAN and not _AGREEMENT[0] < own / mean < _AGREEMENT[1]
     return (own, "loci") if is_off else (mean, "mean")
 
 
