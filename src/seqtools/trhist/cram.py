@@ -53,5 +53,5 @@ def _check(path: Path, source: str, reference: Reference) -> None:
     with path.open("rb") as stream:
         version = stream.read(5)[4]
         stream.seek(max(path.stat().st_size - 38, 0))
-        if version == 3 and b"EOF" not in stream.read(9):
+        if version == 3 and b"EOF" not in stream.read(13):
             raise InputError(source, "has no end-of-file mark, so it is cut off")

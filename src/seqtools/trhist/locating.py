@@ -55,12 +55,13 @@ def locate_into(
     found = list(loci.group_loci(placed, reference)) if len(placed) else []
     found.sort(key=lambda locus: (order[locus.chrom], locus.start, locus.evidence.motif))
     mean = reads.bases / identity["bases"]
-    typical, source = sizing.typical_depth([locus.evidence for locus in found], mean, reads)
-    expected = np.full(len(found), typical)
+    typical = sizing.typical_depth([locus.evidence for locus in found], mean, reads)
+    expected = [typical] * len(found)
     if track:
         starts, ends = np.array([(locus.start, locus.end) for locus in found], int).reshape(-1, 2).T
-        expected = track.around([locus.chrom for locus in found], starts, ends)
-    rows = loci.locus_rows(found, expected, "counted" if track else source, unplaced, reads)
+        counted = track.around([locus.chrom for locus in found], starts, ends)
+        expected = [sizing.Depth(depth, "counted") for depth in counted.tolist()]
+    rows = loci.locus_rows(found, expected, unplaced, reads)
     with TableWriter(target / LOCI, loci.COLUMNS) as table:
         while piece := list(islice(rows, _ROWS_A_WRITE)):
             table.write(zip(*piece, strict=True))
@@ -72,8 +73,8 @@ def locate_into(
         "placed": len(placed),
         "unplaced": summary["long_repeats"] - len(placed),
         "loci": len(found),
-        "depth": round(typical, 2),
-        "depth_source": source,
+        "depth": round(typical.total, 2),
+        "depth_source": typical.source,
     }
     placeable = summary["long_repeats"] - unplaced.total()
     if placeable >= 20 and 2 * len(placed) < placeable:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from seqtools.trhist import sizing
@@ -186,16 +185,13 @@ def _in_reference(
 
 def locus_rows(
     loci: Sequence[Locus],
-    expected: np.ndarray,
-    source: str,
+    expected: Sequence[sizing.Depth],
     unplaced: Mapping[str, int],
     reads: ReadLengths,
 ) -> Iterator[tuple[Any, ...]]:
-    """Yield the rows of loci.tsv, given the depth expected at each locus and where it is from."""
+    """Yield the rows of loci.tsv, given the depth expected at each locus."""
     evidence = [locus.evidence for locus in loci]
-    depths = [
-        sizing.depth_at(*given, reads) for given in zip(evidence, expected.tolist(), strict=True)
-    ]
+    depths = [sizing.depth_at(*given, reads) for given in zip(evidence, expected, strict=True)]
     shares = sizing.share_unplaced(evidence, depths, unplaced)
     for locus, seen, depth, share in zip(loci, evidence, depths, shares, strict=True):
         size = sizing.size_of(seen, depth, share, reads)
@@ -213,7 +209,7 @@ def locus_rows(
             *(seen.inside, round(share[0]), seen.lengths[0], seen.second),
             *size,
             *("yes" if size.high is None else "no", round(locus.mutation_rate, 4)),
-            *(round(depth.total, 1), "locus" if depth.is_own else source),
+            *(round(depth.total, 1), depth.source),
             *(round(t, 3), three_digits(p)),
             *(_listed(locus.partial), _listed(locus.full)),
         )

@@ -24,7 +24,6 @@ SURELY_LONG = 70
 _ENOUGH_ENTRIES = 8
 # A read that spans is two entries, and mates overlap: counts vary more than Poisson's law says.
 _DISPERSION = 1.5
-_DEPTH_ERROR = 0.05
 _ODDS_AGAINST_TWO_ALLELES = 10
 _NEAR_THE_TOP = 0.75
 _Z = 1.96
@@ -70,9 +69,13 @@ class Evidence:
 
 class Depth(NamedTuple):
     total: float
-    of_allele: float
-    relative_error: float
-    is_own: bool
+    source: str
+    relative_error: float = 0.05
+    alleles: int = 2  # How many alleles share it, the longest being one.
+
+    @property
+    def of_allele(self) -> float:
+        return max(self.total, 1) / self.alleles
 
 
 class Size(NamedTuple):
@@ -82,7 +85,7 @@ class Size(NamedTuple):
     basis: str
 
 
-def typical_depth(loci: Sequence[Evidence], mean: float, reads: ReadLengths) -> tuple[float, str]:
+def typical_depth(loci: Sequence[Evidence], mean: float, reads: ReadLengths) -> Depth:
     """Return the mean depth if the sample's ordinary loci bear it out, and else their depth.
 
     At such a locus both alleles are long repeats, or one is. On the scale of square roots, counts
@@ -94,7 +97,7 @@ def typical_depth(loci: Sequence[Evidence], mean: float, reads: ReadLengths) -> 
         if LONG_REPEAT <= locus.reference_score <= locus.second + _SLACK and not locus.inside
     ]
     if len(entries) < _ENOUGH_LOCI or mean <= 0:
-        return mean, "mean"
+        return Depth(mean, "mean")
     counts, loci_with = np.unique(entries, return_counts=True)
     depths = np.append(mean, np.geomspace(counts[0], 2 * counts[-1], 400) / reads.entries_per_depth)
     from_both = depths[:, None] * reads.entries_per_depth
@@ -104,14 +107,18 @@ def typical_depth(loci: Sequence[Evidence], mean: float, reads: ReadLengths) -> 
     )
     fits = np.log(likelihood) @ loci_with
     own = float(depths[fits.argmax()])
-    is_off = fits.max() - fits[0] > _LOG_ODDS_AGAINST_MEAN and not _AGREEMENT[0] < own / mean < _AGREEMENT[1]
-    return (own, "loci") if is_off else (mean, "mean")
+    is_off = (
+        fits.max() - fits[0] > _LOG_ODDS_AGAINST_MEAN
+        and not _AGREEMENT[0] < own / mean < _AGREEMENT[1]
+    )
+    error = 0.05 + math.sqrt(_DISPERSION / max(sum(entries), 1))
+    return Depth(own, "loci", error) if is_off else Depth(mean, "mean")
 
 
-def depth_at(locus: Evidence, expected: float, reads: ReadLengths) -> Depth:
+def depth_at(locus: Evidence, expected: Depth, reads: ReadLengths) -> Depth:
     """Use the expected depth where the reads that enter the repeat agree with it, else theirs."""
     two_seen = 0 < locus.spanned < locus.second - _SLACK
-    from_both = expected * reads.entries_per_depth
+    from_both = expected.total * reads.entries_per_depth
     fewest = from_both if two_seen else from_both / 2
     is_low = locus.entries < fewest - 3 * math.sqrt(_DISPERSION * fewest)
     is_high = locus.entries > 1.1 * from_both + 3 * math.sqrt(_DISPERSION * from_both)
@@ -121,10 +128,10 @@ def depth_at(locus: Evidence, expected: float, reads: ReadLengths) -> Depth:
     if locus.entries and (is_high or (is_low and is_telling)):
         own = locus.entries / reads.entries_per_depth
         alleles = 2 if two_seen or (is_high and may_hide_an_allele) else 1
-        return Depth(own, own / alleles, math.sqrt(_DISPERSION / locus.entries), True)
+        return Depth(own, "locus", math.sqrt(_DISPERSION / locus.entries), alleles)
     log_odds = locus.entries * math.log(2) - from_both / 2
     is_homozygous = log_odds > math.log(_ODDS_AGAINST_TWO_ALLELES) and not may_hide_an_allele
-    return Depth(expected, max(expected, 1) / (1 if is_homozygous else 2), _DEPTH_ERROR, False)
+    return expected._replace(alleles=1 if is_homozygous else 2)
 
 
 def share_unplaced(
@@ -173,7 +180,7 @@ def size_of(
     likely, least, most = share
     # Without mates, or with one flank only, the far side of the allele is out of sight.
     is_open = not locus.has_mates or locus.is_one_sided
-    high = None if is_open and reached >= reads.shortest_full else size_for(most, _Z)
+    high = None if is_open else size_for(most, _Z)
     if not locus.inside:
         return Size(reached, reached, high, "longest reads")
     basis = "full reads" if not most else "full pairs" if least else "shared full pairs"
