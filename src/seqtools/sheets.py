@@ -32,7 +32,7 @@ def read_sheet(
     """Return the rows below the first line that names all `required` columns.
 
     That line decides the separator: tab, comma, semicolon or spaces. Column names are matched in
-    lower case with `_` for spaces and hyphens, then through `aliases`.
+    lower case with `_` for spaces and hyphens, then through `aliases` for those still missing.
     """
     source = display_name(path)
     text = as_text(read_bytes(path, MAX_BYTES))
@@ -42,7 +42,8 @@ def read_sheet(
         lines = _split(text, separator, source)
         for _, cells in lines:
             header = [re.sub(r"[\s-]+", "_", cell.lstrip("# ").lower()) for cell in cells]
-            header = [(aliases or {}).get(name, name) for name in header]
+            renamed = {old: new for old, new in (aliases or {}).items() if new not in header}
+            header = [renamed.get(name, name) for name in header]
             if set(required) <= set(header):
                 return _rows(source, header, lines, required)
     raise InputError(source, f"has no header line with the columns {', '.join(required)}")

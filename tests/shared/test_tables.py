@@ -44,6 +44,7 @@ def test_missing_values_repeated_columns_and_no_rows(tmp_path):
         'My cohort;;\n\nGROUP;"Sample";note\ncase;wt 1;a,b\n# left out\n',
         '#sample   group\n"wt 1"  case',
         "Sample ID,group\rwt 1,case\r",
+        "sample_id,sample,group\n7,wt 1,case\n",
     ],
 )
 def test_sheets_as_people_type_them(tmp_path, text):
