@@ -14,7 +14,8 @@ from kmeans.twins import as_text, planted, same_partition, unit
 from sklearn.metrics import silhouette_score
 from support import rows
 
-from seqtools.kmeans import matrix, tasks
+from seqtools.kmeans import tasks
+from seqtools.kmeans.reading import matrix
 
 VALUES, TRUTH = planted(240, 8, 4, noise=0.3)
 COUNTS = np.random.default_rng(0).poisson(2 ** (VALUES + 5) * np.linspace(0.2, 5, 8))

@@ -18,7 +18,7 @@ from support import rows
 
 from seqtools import kmeans
 from seqtools.errors import InputError
-from seqtools.kmeans import matrix, table
+from seqtools.kmeans.reading import matrix, table
 
 pytestmark = pytest.mark.kernels
 
@@ -128,7 +128,7 @@ def test_public_files_are_read_as_expected(data):
     folder = data / "matrix-formats"
     for expected in rows(folder / "EXPECTED.tsv"):
         if expected["rows"] == "0":
-            with pytest.raises(InputError, match="RNA-seq they are usually in .* supplementary"):
+            with pytest.raises(InputError, match=r"RNA-seq they are usually in .* supplementary"):
                 kmeans.read_matrix(folder / expected["file"])
             continue
         found = kmeans.read_matrix(folder / expected["file"])
@@ -169,6 +169,10 @@ def counts(first_cells, header="", columns=4):
     ("text", "first_id", "shape", "first_column"),
     [
         (BODY, "x", (3, 3), "column2"),
+        ("gene0\t1\t2\t3\n" + BODY, "gene0", (4, 3), "column2"),
+        ("SET\t1\t2\t3\n" + BODY, "SET", (4, 3), "column2"),
+        ("S,G2,M\n1.5,2,3\n4,5,6\n", "1", (2, 3), "S"),
+        ("id,a,b,c\n" + "x,NA,NA,NA\n" * 300 + "y,1,2,3\n", "x", (301, 3), "a"),
         ("#" + BODY, "#x", (3, 3), "column2"),
         ("1.5 2 3\n4 5 6\n", "1", (2, 3), "column1"),
         ("# a b c\n1.5 2 3\n4 5 6\n", "1", (2, 3), "a"),
@@ -323,7 +327,7 @@ def test_npy_and_parquet(read):
         found = read(saved(write))
         assert found.ids == list(ids)
         np.testing.assert_array_equal(found.values, VALUES)
-    with pytest.raises(InputError, match="not a readable .npy"):
+    with pytest.raises(InputError, match=r"not a readable \.npy"):
         read(saved(lambda file: np.save(file, np.array([[{}]]))))
 
 

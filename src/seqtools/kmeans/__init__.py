@@ -7,8 +7,8 @@ from seqtools import lazy
 if TYPE_CHECKING:
     from seqtools.kmeans.api import assign, cluster, silhouette, sweep
     from seqtools.kmeans.clustering import Clustering, Sweep, Trial
-    from seqtools.kmeans.matrix import read_matrix
-    from seqtools.kmeans.table import Table
+    from seqtools.kmeans.reading.matrix import read_matrix
+    from seqtools.kmeans.reading.table import Table
 
 __all__ = [
     "Clustering",
@@ -27,7 +27,7 @@ __getattr__ = lazy.exports(
     {
         **dict.fromkeys(["assign", "cluster", "silhouette", "sweep"], "api"),
         **dict.fromkeys(["Clustering", "Sweep", "Trial"], "clustering"),
-        "read_matrix": "matrix",
-        "Table": "table",
+        "read_matrix": "reading.matrix",
+        "Table": "reading.table",
     },
 )

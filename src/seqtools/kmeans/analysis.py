@@ -19,11 +19,11 @@ from seqtools.kmeans.clustering import (
     find_clusters,
     sweep_k,
 )
-from seqtools.kmeans.matrix import read_matrix
 from seqtools.kmeans.profiles import Flaw
 from seqtools.kmeans.quality import silhouettes
+from seqtools.kmeans.reading.matrix import read_matrix
+from seqtools.kmeans.reading.table import DEEPTOOLS, Table
 from seqtools.kmeans.settings import STARTS, Job
-from seqtools.kmeans.table import DEEPTOOLS, Table
 from seqtools.kmeans.transform import Prepared, prepare, read_groups, transposed
 from seqtools.kmeans.wording import findings, listed
 from seqtools.parallel import Workers
@@ -172,7 +172,7 @@ def _write(
     export.write_profiles(folder, prepared, result, workers)
     if sweep:
         export.write_sweep(folder / "sweep.tsv", sweep)
-    if table.layout == DEEPTOOLS and not job.preparation.transpose and len(table.annotations) == 6:
+    if table.layout == DEEPTOOLS and table.annotations:
         export.write_beds(folder, table, result)
     if job.treeview:
         export.write_treeview(folder, table, result)

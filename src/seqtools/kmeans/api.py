@@ -21,8 +21,8 @@ from seqtools.kmeans.clustering import (
 )
 from seqtools.kmeans.profiles import standardise
 from seqtools.kmeans.quality import silhouettes
+from seqtools.kmeans.reading.table import as_numbers
 from seqtools.kmeans.settings import STARTS, SWEEP_RESTARTS, Search
-from seqtools.kmeans.table import as_numbers
 from seqtools.parallel import Workers
 
 
@@ -83,7 +83,7 @@ def silhouette(values: Any, labels: Any, *, threads: int | None = None) -> NDArr
 
 def _as_array(values: Any) -> NDArray:
     if hasattr(values, "columns"):
-        from seqtools.kmeans.frames import frame_values
+        from seqtools.kmeans.reading.frames import frame_values
 
         values = frame_values(values)
     return as_numbers(values)

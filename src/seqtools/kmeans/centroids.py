@@ -19,6 +19,8 @@ from seqtools.simd import load, reinterpret, splat, store
 
 # A sum shorter than this has no direction: its rows cancel, as a profile and its opposite do.
 _NO_DIRECTION = 1e-9
+# Wider centroids are grouped by the sums of neighbouring columns.
+_SKETCH_COLUMNS = 128
 
 
 class Centroids(NamedTuple):
@@ -36,7 +38,8 @@ class Centroids(NamedTuple):
 def new_centroids(start: NDArray[np.float64], columns: int) -> Centroids:
     """Take unit vectors, as k x padded columns."""
     k, width = start.shape
-    groups = _similar_groups(start.astype(np.float32), np.arange(k), -(-k // GROUP))
+    sketch = np.add.reduceat(start, np.arange(0, columns, -(-columns // _SKETCH_COLUMNS)), axis=1)
+    groups = _similar_groups(sketch.astype(np.float32), np.arange(k), -(-k // GROUP))
     members = np.full((len(groups), GROUP), -1, np.int32)
     for group, clusters in enumerate(groups):
         members[group, : len(clusters)] = clusters
@@ -106,9 +109,9 @@ def _move_rows(
     # A call owns the clusters at some consecutive places, so threads write to different memory.
     owned = np.zeros(len(centroids.exact) + 1, np.bool_)
     rank = 0
-    for cluster in centroids.members.ravel():
-        if cluster >= 0:
-            owned[cluster] = first <= rank < last
+    for member in centroids.members.ravel():
+        if member >= 0:
+            owned[member] = first <= rank < last
             rank += 1
     changed = np.zeros(len(owned), np.bool_)
     vector = np.zeros(centroids.exact.shape[1])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from seqtools.kmeans.clustering import Clustering, Sweep
 from seqtools.kmeans.profiles import Flaw
 from seqtools.kmeans.quality import group_sums
-from seqtools.kmeans.table import Table
+from seqtools.kmeans.reading.table import Table
 from seqtools.kmeans.transform import Prepared
 from seqtools.parallel import Workers
 from seqtools.tables import guard, write_table

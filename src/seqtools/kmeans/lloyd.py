@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqtools.errors import InputError
+from seqtools.kmeans.bounds import Bounds, new_bounds
 from seqtools.kmeans.centroids import Centroids, count_moves, move_rows, new_centroids
 from seqtools.kmeans.profiles import Profiles, correlations
-from seqtools.kmeans.pruning import TIE, Bounds, assign_rows, new_bounds
+from seqtools.kmeans.pruning import TIE, assign_rows
 from seqtools.kmeans.settings import Search
 from seqtools.parallel import Workers
 

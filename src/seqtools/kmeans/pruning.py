@@ -8,10 +8,6 @@ Three filters, each of which passes on whatever it cannot prove:
 2. Scores. The other groups are scored in 16 bits. A centroid is out if its score is more than
    twice the score's error below the best.
 3. Float64 settles between those that are left, if there are several.
-
-Reach grows with the angle between two unit vectors, and never faster: with the chord
-c = sqrt(2 - 2r) it is c + c³/24, the first terms of the series for the angle, 2 asin(c/2), all of
-whose terms grow with c. So when a centroid turns by an angle, no reach to it changes by more.
 """
 
 from typing import Any, NamedTuple
@@ -20,63 +16,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqtools.jit import inline, kernel
-from seqtools.kmeans.centroids import Centroids
-from seqtools.kmeans.coarse import (
-    GROUP,
-    SCALE,
-    TILE,
-    aligned_zeros,
-    score_error,
-    score_own,
-    score_panel,
+from seqtools.kmeans.bounds import (
+    BLOCK,
+    Bounds,
+    append_bits,
+    find_turns,
+    list_rows,
+    loosen,
+    one_reach,
+    reach,
 )
+from seqtools.kmeans.centroids import Centroids
+from seqtools.kmeans.coarse import GROUP, TILE, score_error, score_own, score_panel
 from seqtools.kmeans.profiles import Profiles, exact_dot, exact_profile
 from seqtools.kmeans.tasks import run_in_pieces
-from seqtools.kmeans.vectors import gather, lane, row_maxima, scatter, square_root
+from seqtools.kmeans.vectors import gather, lane, row_maxima, scatter
 from seqtools.parallel import Workers
-from seqtools.simd import (
-    bits,
-    convert,
-    count_ones,
-    load,
-    select,
-    splat,
-    store,
-    trailing_zeros,
-)
+from seqtools.simd import bits, count_ones, load, select, splat, store, trailing_zeros
 
 # Correlations this close are a tie, which goes to the lower index. Rounding must not decide it.
 TIE = 1e-12
 
-# Rows are handled in blocks, whose bounds and scores stay in the cache.
-_BLOCK = 512
-# Reaches are int16, in these units. The greatest, 7/3, just fits.
-_UNITS = 14_000
-_FARTHEST = 32_767
+# Below any score, by more than any error.
 _NO_SCORE = -(2**30) - 2**29
-
-
-class Bounds(NamedTuple):
-    """What is known about each row. Rows past the last, in the last block, are never active."""
-
-    labels: NDArray[np.uint32]  # blocks x _BLOCK, flat
-    upper: NDArray[np.int16]  # blocks x _BLOCK
-    lower: NDArray[np.int16]  # blocks x groups x _BLOCK
-    moves: NDArray[np.uint32]  # room for every row to move
-
-    def forget(self, row: int) -> None:
-        self.lower[row // _BLOCK, :, row % _BLOCK] = 0
-        self.upper[row // _BLOCK, row % _BLOCK] = _FARTHEST
-
-
-def new_bounds(rows: int, centroids: Centroids) -> Bounds:
-    """Put every row in cluster 0, with bounds that prove nothing."""
-    blocks = -(-rows // _BLOCK)
-    upper = aligned_zeros((blocks, _BLOCK), np.int16)
-    upper.ravel()[:rows] = _FARTHEST
-    upper.ravel()[rows:] = -1
-    lower = aligned_zeros((blocks, len(centroids.members), _BLOCK), np.int16)
-    return Bounds(np.zeros(upper.size, np.uint32), upper, lower, np.empty((rows, 3), np.uint32))
 
 
 def assign_rows(
@@ -93,7 +55,7 @@ def assign_rows(
     A move is (row, old cluster, new cluster). They are overwritten by the next call.
     """
     blocks, groups, _ = bounds.lower.shape
-    cost = _BLOCK * (1 + groups / 8) + expected * (1 + profiles.columns / 50) / blocks
+    cost = BLOCK * (1 + groups / 8) + expected * (1 + profiles.columns / 50) / blocks
     arguments = profiles, centroids, bounds, score_error(profiles.columns), prune
     pieces = run_in_pieces(workers, _assign, blocks, cost, *arguments)
     moves = [bounds.moves[start:stop] for start, stop, _ in pieces]
@@ -119,26 +81,22 @@ class _Block(NamedTuple):
 
 
 _GROUP_FIELD, _BEFORE_FIELD = GROUP, GROUP + 1
-# For each byte, the positions of its set bits, first.
-_SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(
-    np.uint32
-)
 
 
 @kernel
 def _new_block(groups: int) -> _Block:
-    tiles = _BLOCK // TILE + 2
+    tiles = BLOCK // TILE + 2
     return _Block(
         np.zeros((tiles, TILE), np.uint32),
         np.empty((tiles, TILE, GROUP), np.int32),
-        np.empty(_BLOCK, np.int32),
-        np.empty(_BLOCK + TILE, np.uint32),
-        np.empty(_BLOCK, np.int16),
-        np.empty(_BLOCK, np.int32),
-        np.empty(_BLOCK, np.int32),
-        np.full(_BLOCK, -1, np.int32),
-        np.empty((_BLOCK * groups, GROUP + 2), np.int32),
-        np.empty(_BLOCK + TILE, np.uint32),
+        np.empty(BLOCK, np.int32),
+        np.empty(BLOCK + TILE, np.uint32),
+        np.empty(BLOCK, np.int16),
+        np.empty(BLOCK, np.int32),
+        np.empty(BLOCK, np.int32),
+        np.full(BLOCK, -1, np.int32),
+        np.empty((BLOCK * groups, GROUP + 2), np.int32),
+        np.empty(BLOCK + TILE, np.uint32),
     )
 
 
@@ -156,31 +114,25 @@ def _assign(
     # Returns the span of `bounds.moves` that it wrote, and the number of correlations computed.
     k, groups = len(centroids.exact), len(centroids.members)
     turns, group_turns = np.zeros(k, np.int16), np.zeros(groups, np.int16)
-    group_sizes = np.zeros(groups, np.int32)
-    for cluster in range(k):
-        angle = 2 * np.arcsin(min(1.0, centroids.shifts[cluster] / 2))
-        turns[cluster] = min(np.ceil(angle * _UNITS), _FARTHEST) if prune else _FARTHEST
-        group = centroids.places[cluster] // GROUP
-        group_turns[group] = max(group_turns[group], turns[cluster])
-        group_sizes[group] += 1
+    find_turns(centroids, prune, turns, group_turns)
     block = _new_block(groups)
     finalists, exact = np.zeros(k, np.int32), np.zeros(k)
     profile = np.zeros(centroids.exact.shape[1])
-    computed, moved = 0, first * _BLOCK
+    computed, moved = 0, first * BLOCK
     for number in range(first, last):
-        start = number * _BLOCK
-        coarse, labels = profiles.coarse[start:], bounds.labels[start : start + _BLOCK]
+        start = number * BLOCK
+        coarse, labels = profiles.coarse[start:], bounds.labels[start : start + BLOCK]
         upper, lower = bounds.upper[number], bounds.lower[number]
-        _loosen(labels, upper, lower, turns, group_turns, block)
-        count = _list_rows(block.lowest, upper, block.listed)
+        loosen(labels, upper, lower, turns, group_turns, block.lowest)
+        count = list_rows(block.lowest, upper, block.listed)
         if count == 0:
             continue
         _tighten(coarse, centroids, labels, upper, count, error, block)
         computed += count
         entries = contests = 0
         for group in range(groups):
-            count = _list_rows(lower[group], upper, block.listed)
-            computed += count * group_sizes[group]
+            count = list_rows(lower[group], upper, block.listed)
+            computed += count * count_ones(bits(load(centroids.members[group], 0, GROUP) >= 0))
             _score_group(coarse, centroids, group, labels, count, block)
             entries, contests = _note_rivals(
                 group, lower[group], count, entries, contests, error, block
@@ -196,70 +148,13 @@ def _assign(
                 # The old centroid becomes a rival. The new one's group keeps a bound that counts
                 # it as one too, which is lower than need be, and so is safe.
                 group = centroids.places[labels[row]] // GROUP
-                lower[group, row] = min(lower[group, row], _one_reach(block.own[row] + error))
-                upper[row] = _one_reach(lowest - error) + 1
+                lower[group, row] = min(lower[group, row], one_reach(block.own[row] + error))
+                upper[row] = one_reach(lowest - error) + 1
                 move = bounds.moves[moved]
                 move[0], move[1], move[2] = start + row, labels[row], winner
                 labels[row] = winner
                 moved += 1
-    return first * _BLOCK, moved, computed
-
-
-@inline
-def _reach(scores: Any) -> Any:
-    """Return the reaches, rounded down, at which the correlations are `scores` / SCALE²."""
-    squares = convert(scores, np.float32) * (-2 / SCALE**2) + 2
-    squares = min(max(squares, 0), 4)
-    reaches = square_root(squares) * (squares * (_UNITS / 24) + _UNITS)
-    return convert(convert(reaches, np.int32), np.int16)
-
-
-@inline
-def _one_reach(score: int) -> int:
-    return lane(_reach(splat(np.int32(score), 1)), 0)
-
-
-@inline
-def _loosen(
-    labels: NDArray,
-    upper: NDArray,
-    lower: NDArray,
-    turns: NDArray,
-    group_turns: NDArray,
-    block: _Block,
-) -> None:
-    """Widen the bounds by the centroids' turns, and find each row's lowest lower bound."""
-    for at in range(0, _BLOCK, TILE):
-        now, turned = load(upper, at, TILE), gather(turns, load(labels, at, TILE))
-        room = splat(np.int16(_FARTHEST), TILE) - max(now, 0)
-        store(upper, at, select(now < 0, now, now + min(turned, room)))
-    for group in range(len(lower)):
-        for at in range(0, _BLOCK, 64):
-            loosened = max(load(lower[group], at, 64) - group_turns[group], 0)
-            store(lower[group], at, loosened)
-            store(
-                block.lowest, at, min(load(block.lowest, at, 64), loosened) if group else loosened
-            )
-
-
-@inline
-def _list_rows(lower: NDArray, upper: NDArray, rows: NDArray) -> int:
-    """List the rows whose bounds do not settle them. The last one fills up its tile."""
-    count = 0
-    for at in range(0, _BLOCK, 64):
-        mask = bits(load(lower, at, 64) <= load(upper, at, 64))
-        if mask:
-            for shift in range(0, 64, 8):
-                count = _append(np.int64(mask >> np.uint64(shift)) & 255, at + shift, rows, count)
-    store(rows, count, splat(lane(load(rows, max(count - 1, 0), 1), 0), TILE))
-    return count
-
-
-@inline
-def _append(byte: int, first: int, numbers: NDArray, count: int) -> int:
-    """Append `first` plus the position of each set bit, with no branch; write some surplus."""
-    store(numbers, count, load(_SET_BITS, 8 * byte, 8) + first)
-    return count + count_ones(np.uint64(byte))
+    return first * BLOCK, moved, computed
 
 
 @inline
@@ -280,7 +175,7 @@ def _tighten(
     for at in range(0, count, TILE):
         listed, scores = load(block.listed, at, TILE), load(block.tops, at, TILE)
         scatter(block.floor, listed, scores - 2 * error)
-        scatter(upper, listed, _reach(scores - error) + 1)
+        scatter(upper, listed, reach(scores - error) + 1)
 
 
 @inline
@@ -308,9 +203,11 @@ def _note_rivals(
     for at in range(0, count, TILE):
         listed, tops = load(block.listed, at, TILE), load(block.tops, at, TILE)
         challenged = np.int64(bits(tops >= gather(block.floor, listed)))
-        found = _append(challenged & (1 << min(count - at, TILE)) - 1, at, block.challenged, found)
+        found = append_bits(
+            challenged & (1 << min(count - at, TILE)) - 1, at, block.challenged, found
+        )
     for at in range(0, count, TILE):
-        scatter(lower, load(block.listed, at, TILE), _reach(load(block.tops, at, TILE) + error))
+        scatter(lower, load(block.listed, at, TILE), reach(load(block.tops, at, TILE) + error))
     for challenge in range(found):
         i = block.challenged[challenge]
         row, rival = lane(load(block.listed, i, 1), 0), block.rivals[np.uint64(entries)]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from seqtools.errors import InputError
 from seqtools.files import display_name
-from seqtools.kmeans.matrix import read_matrix
-from seqtools.kmeans.table import Table, numbered_columns
+from seqtools.kmeans.reading.matrix import read_matrix
+from seqtools.kmeans.reading.table import Table, numbered_columns
 from seqtools.kmeans.transform import Recipe
 from seqtools.results import SUMMARY, read_summary
 from seqtools.tables import unguard

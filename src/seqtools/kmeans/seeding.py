@@ -1,6 +1,6 @@
 """Starting centroids. Each function returns unit vectors, as k x padded columns."""
 
-from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from numpy.random import Generator
@@ -18,7 +18,7 @@ from seqtools.simd import convert, load, splat, store
 
 _SUBSAMPLES = 10
 # A start need not have converged to be a good one.
-_SUBSAMPLE_SEARCH = replace(Search(), max_iterations=20)
+_SUBSAMPLE_SEARCH = Search(max_iterations=20)
 
 
 def random_rows(profiles: Profiles, k: int, random: Generator, workers: Workers) -> NDArray:
@@ -46,7 +46,7 @@ def kmeans_plus_plus(profiles: Profiles, k: int, random: Generator, workers: Wor
     for fractions in random.random((k, GROUP)):
         panel = coarse[draws, :pairs].T.copy()
         arguments = coarse, rows, lengths, distances, panel, lengths[draws], trials
-        totals = sum(run_in_pieces(workers, _try_rows, len(rows), cost, *arguments))
+        totals = reduce(np.add, run_in_pieces(workers, _try_rows, len(rows), cost, *arguments))
         best = totals.argmin()
         chosen.append(draws[best])
         if totals[best] == 0 and len(chosen) < k:
@@ -103,7 +103,8 @@ def _adopt_and_draw(trials: NDArray, best: int, targets: NDArray, distances: NDA
 def bradley_fayyad(profiles: Profiles, k: int, random: Generator, workers: Workers) -> NDArray:
     """Cluster subsamples; cluster their pooled centroids from each solution; keep the best."""
     count, columns = len(profiles.rows), profiles.columns
-    size = min(count, max(200, 4 * k, min(count // _SUBSAMPLES, 40 * k)))
+    # With fewer than 16 rows for each cluster, outliers keep centroids to themselves.
+    size = min(count, max(200, 16 * k, min(count // _SUBSAMPLES, 40 * k)))
     alone = Workers(1)
 
     def solve(random: Generator) -> NDArray:

@@ -12,8 +12,15 @@ from numpy.typing import NDArray
 from seqtools.errors import InputError
 from seqtools.files import StrPath, display_name
 from seqtools.kmeans.profiles import Flaw, Profiles, standardise
+from seqtools.kmeans.reading.table import (
+    DEEPTOOLS,
+    FEATURECOUNTS,
+    SALMON,
+    Table,
+    check_size,
+    check_width,
+)
 from seqtools.kmeans.settings import LEAST_VALUES, Preparation
-from seqtools.kmeans.table import DEEPTOOLS, FEATURECOUNTS, SALMON, Table, check_size, check_width
 from seqtools.parallel import Workers
 from seqtools.sheets import read_sheet
 

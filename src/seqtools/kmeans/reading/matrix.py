@@ -12,10 +12,10 @@ import numpy as np
 
 from seqtools.errors import InputError, OptionError
 from seqtools.files import StrPath, display_name, naming_faults, open_input
-from seqtools.kmeans.columns import select_columns
+from seqtools.kmeans.reading.columns import select_columns
+from seqtools.kmeans.reading.table import Table, as_numbers, numbered_columns, numbered_rows
+from seqtools.kmeans.reading.text import read_text
 from seqtools.kmeans.settings import LEAST_VALUES, MAX_FILE_BYTES, MAX_WORKBOOK_BYTES
-from seqtools.kmeans.table import Table, as_numbers, numbered_columns, numbered_rows
-from seqtools.kmeans.text import read_text
 from seqtools.parallel import Workers
 
 CHUNK_BYTES = 1 << 20
@@ -93,7 +93,7 @@ def _read_npy(chunks: Iterator[bytes], chosen: Sequence[str]) -> Table:
 def _read_parquet(file: io.BytesIO, chosen: Sequence[str]) -> Table:
     import polars as pl
 
-    from seqtools.kmeans.frames import read_frame
+    from seqtools.kmeans.reading.frames import read_frame
 
     try:
         frame = pl.read_parquet(file)
@@ -113,10 +113,11 @@ def _read_workbook(
         workbook = fastexcel.read_excel(data)
         names = workbook.sheet_names
         listing = ", ".join(map(repr, names))
-        if sheet in map(str, range(1, len(names) + 1)) and sheet not in names:
-            sheet = names[int(sheet or 0) - 1]
+        by_position = {str(position): name for position, name in enumerate(names, 1)}
         if sheet is not None and sheet not in names:
-            raise InputError(None, f"has no sheet {sheet!r}, only {listing}")
+            if sheet not in by_position:
+                raise InputError(None, f"has no sheet {sheet!r}, only {listing}")
+            sheet = by_position[sheet]
         for name in names if sheet is None else [sheet]:
             text, number_columns = _sheet_as_text(workbook, name)
             if number_columns >= LEAST_VALUES or sheet is not None or len(names) == 1:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from seqtools.files import as_text
 from seqtools.jit import inline, kernel
-from seqtools.kmeans.columns import GAP_WORDS, INFINITE_WORDS
+from seqtools.kmeans.reading.columns import GAP_WORDS, INFINITE_WORDS
 
 _LF, _CR, _SPACE, _QUOTE, _MINUS, _PLUS, _ZERO, _LOWER_E, _HASH, _BANG = b'\n\r "-+0e#!'
 _LOWER_CASE = 0x20
@@ -107,7 +107,7 @@ def _parse_rows(
 
 
 @inline
-def _byte(text: NDArray, at: int) -> int:
+def _byte(text: NDArray, at: int) -> Any:
     return np.int64(text[np.uint64(at)])
 
 

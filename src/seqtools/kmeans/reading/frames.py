@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seqtools.kmeans.columns import Roles, check_annotation, choose_roles, is_gap, stray_word
-from seqtools.kmeans.table import Table, check_size, check_width, numbered_rows
+from seqtools.kmeans.reading.columns import (
+    Roles,
+    check_annotation,
+    choose_roles,
+    is_gap,
+    stray_word,
+)
+from seqtools.kmeans.reading.table import Table, check_size, check_width, numbered_rows
 
 _SAMPLE_ROWS = 50
 _COLUMNS_AT_ONCE = 32

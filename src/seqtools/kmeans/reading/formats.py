@@ -5,8 +5,8 @@ import re
 from itertools import pairwise
 
 from seqtools.errors import InputError
-from seqtools.kmeans.layout import Layout
-from seqtools.kmeans.table import DEEPTOOLS, FEATURECOUNTS, SALMON, numbered_columns
+from seqtools.kmeans.reading.layout import Layout
+from seqtools.kmeans.reading.table import DEEPTOOLS, FEATURECOUNTS, SALMON, numbered_columns
 
 # The totals that htseq-count, STAR and people write among the genes.
 _HTSEQ = "no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique"

@@ -18,14 +18,14 @@ _NUMBER = re.compile(
     r"[<>$]?[-+\u2212]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|\d{1,3}([\s,.']\d{3})+([.,]\d+)?|inf)\s?%?",
     re.IGNORECASE,
 )
+# Names of id columns, written as `_plain` makes them.
 _ID_NAME = re.compile(
-    r"(id|identifier|name|symbol|gene|probe|set|ref|y?orf|uid|feature|transcript|target|protein|"
-    r"region|peak|locus|tag|otu|accession|entrez|ensembl|ncbi|hgnc|row|index|level|unnamed|"
-    r"sample|time|cluster|mz|0$|s\b|[\W_])*",
-    re.IGNORECASE,
+    r"((id|identifier|name|symbol|gene|probe|probeset|y?orf|uid|feature|transcript|target|protein|"
+    r"region|peak|locus|otu|accession|entrez|ensembl|ncbi|hgnc|row|index|sample|time|cluster)s?)+|"
+    r"idref|locustag|mz|unnamed0|indexlevel0"
 )
 _ID_ENDING = re.compile(r"(?i:[\W_](id|name|symbol))$|[a-z](ID|Id|Name)$")
-# Columns that hold numbers, or some, and are never samples. Written as `_plain` makes them.
+# Columns that hold numbers, or some, and are never samples.
 _NOT_SAMPLES = re.compile(
     r"(effective|gene|transcript|exon)?length|width|strand|gweight|gorder|description|"
     r"(gene|entrez|entrezgene|tax)id|entrez(gene)?|(gene)?(name|symbol)|"
@@ -59,7 +59,7 @@ def is_word(cell: str) -> bool:
 
 
 def is_id_name(name: str) -> bool:
-    return len(name) < 40 and name != "0" and _ID_NAME.fullmatch(name) is not None
+    return not name or (len(name) < 40 and _ID_NAME.fullmatch(_plain(name)) is not None)
 
 
 def is_text(cells: Iterable[str]) -> bool:

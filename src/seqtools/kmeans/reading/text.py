@@ -8,20 +8,26 @@ import numpy as np
 
 from seqtools import progress
 from seqtools.errors import InputError
-from seqtools.kmeans import cells
-from seqtools.kmeans.columns import Roles, check_annotation, choose_roles, stray_word
-from seqtools.kmeans.formats import TALLY_ROWS, recognise_format
-from seqtools.kmeans.layout import (
+from seqtools.kmeans.reading import cells
+from seqtools.kmeans.reading.columns import Roles, check_annotation, choose_roles, stray_word
+from seqtools.kmeans.reading.formats import TALLY_ROWS, recognise_format
+from seqtools.kmeans.reading.header import wrong_width
+from seqtools.kmeans.reading.layout import (
     COMMENT,
     SAMPLE_LINES,
     Layout,
     decimal_mark,
     find_layout,
     sample_columns,
-    wrong_width,
+)
+from seqtools.kmeans.reading.table import (
+    Table,
+    check_size,
+    check_width,
+    numbered_columns,
+    numbered_rows,
 )
 from seqtools.kmeans.settings import MAX_LINE_BYTES
-from seqtools.kmeans.table import Table, check_size, check_width, numbered_columns, numbered_rows
 from seqtools.parallel import Workers
 
 _HEAD_BYTES = 2 * MAX_LINE_BYTES
@@ -123,9 +129,8 @@ def _parse(
     workers: Workers,
 ) -> tuple[np.ndarray, dict[int, list[str]]]:
     """Return the values, and the cells of each text column."""
-    texts: dict[int, list[str]] = {
-        i: [] for i in sorted({*roles.annotation, roles.id} - {None}) if i is not None
-    }
+    text_columns = roles.annotation if roles.id is None else sorted([roles.id, *roles.annotation])
+    texts: dict[int, list[str]] = {i: [] for i in text_columns}
     uses = np.array([cells.UNUSED if name else cells.BLANK for name in names])
     uses[list(texts)] = cells.TEXT
     uses[roles.data] = range(len(roles.data))

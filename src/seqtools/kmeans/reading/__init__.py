@@ -1,0 +1,1 @@
+"""The table reader. `matrix.read_matrix` is its front door."""
