@@ -44,8 +44,8 @@ def case(name):
     return aligner, full_matrix(aligner)
 
 
-def assert_exact(aligner, matrix, abundances, linkage):
-    tree = stages.link(aligner, abundances, linkage, 0.1)
+def assert_exact(aligner, matrix, abundances, linkage, scratch):
+    tree = stages.link(aligner, abundances, linkage, 0.1, scratch)
     if linkage == "average":
         merges = list(zip(*tree.pairs.T, tree.distances, strict=True))
         assert merges == average_merges(matrix, abundances, 0.1)
@@ -57,20 +57,23 @@ def assert_exact(aligner, matrix, abundances, linkage):
 @pytest.mark.parametrize("linkage", ["complete", "single", "average"])
 @pytest.mark.parametrize("steepness", [0, 1])
 @pytest.mark.parametrize("name", CASES)
-def test_lazy_linkage_equals_that_of_the_full_matrix(name, steepness, linkage, monkeypatch):
+def test_lazy_linkage_equals_that_of_the_full_matrix(
+    name, steepness, linkage, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(spool, "_LINKS_IN_MEMORY", 500)
     monkeypatch.setattr(linktable, "_FEWEST_SLOTS", 8)
     monkeypatch.setattr(links, "_PAIRS_PER_BATCH", 1000)
     aligner, matrix = case(name)
     abundances = 1 + steepness * 300 // np.arange(1, len(matrix) + 1)
-    assert_exact(aligner, matrix, abundances, linkage)
+    assert_exact(aligner, matrix, abundances, linkage, tmp_path)
 
 
 @pytest.mark.parametrize("linkage", ["complete", "single", "average"])
 @pytest.mark.parametrize("name", ["miseq_sop_v4_mock", "sogin_v6_1000"])
-def test_real_reads(data, name, linkage):
+def test_real_reads(data, name, linkage, tmp_path):
     reads = esprit.prepare(data / "amplicons" / f"{name}.fasta.gz")
     aligner = Aligner(reads.sequences, Scoring(), Workers(1))
-    assert_exact(aligner, full_matrix(aligner), reads.abundances, linkage)
+    assert_exact(aligner, full_matrix(aligner), reads.abundances, linkage, tmp_path)
 
 
 def test_the_toy_example_of_the_paper(run, tmp_path):
@@ -90,7 +93,8 @@ def test_the_toy_example_of_the_paper(run, tmp_path):
 
 @pytest.mark.parametrize("linkage", ["complete", "single", "average"])
 def test_shuffled_and_repeated_distances_equal_scipy(tmp_path, linkage, monkeypatch):
-    monkeypatch.setattr(spool, "_LINKS_PER_SLICE", 40)
+    monkeypatch.setattr(spool, "_LINKS_IN_MEMORY", 500)
+    monkeypatch.setattr(spool, "_LINKS_PER_SLICE", 10)
     rng = np.random.default_rng(5)
     points, sizes = rng.random((150, 3)) / 4, rng.integers(1, 5, 150)
     pairs = zip(combinations(range(150), 2), pdist(points).tolist(), strict=True)
@@ -134,6 +138,6 @@ def test_sorting_links_too_wide_for_one_integer():
     rng = np.random.default_rng(7)
     lower, higher = rng.integers(0, 1 << 30, (2, 500))
     distances = rng.integers(0, 50, 500) / 100
-    lower, higher, found = linktable.in_link_order(lower, higher, distances)
+    lower, higher, found = spool.in_link_order((lower, higher, distances))
     ordered = list(zip(found, lower, higher, strict=True))
     assert ordered == sorted(ordered)

@@ -1,6 +1,8 @@
 """mothur's column format: `name name distance` on each line."""
 
 import math
+import re
+from contextlib import suppress
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -94,10 +96,8 @@ def _blocks(path: StrPath) -> Iterator[tuple[int, bytes]]:
 
 def _parse_clean(block: bytes) -> pl.DataFrame | None:
     """Parse lines as programs write them, or return None."""
-    if b'"' in block:
-        return None
     separator = "\t" if b"\t" in block[:MAX_LINE_BYTES] else " "
-    if separator == "\t" and b" " in block:
+    if b'"' in block or b"," in block or (separator == "\t" and b" " in block):
         return None
     try:
         frame = pl.read_csv(block, has_header=False, separator=separator, schema=_SCHEMA)
@@ -109,45 +109,36 @@ def _parse_clean(block: bytes) -> pl.DataFrame | None:
 
 
 def _parse_by_line(block: bytes, source: str, first_line: int) -> pl.DataFrame:
+    def fault(number: int, text: str) -> InputError:
+        problem = f"{text[:80]!r} is not two names and a distance of 0 or more"
+        if text.isdecimal() and number == 1:
+            problem = "starts as a PHYLIP matrix does; `name name distance` columns are needed"
+        return InputError(source, problem, place=f"line {number}")
+
     rows: list[tuple[str, str, float]] = []
-    # Lines above the first distance are a title or a header, unless no distance follows.
-    fault = None
+    titles: list[tuple[int, str]] = []
     for number, line in enumerate(block.splitlines(), first_line):
         text = as_text(line).strip(" \t,;")
         if not text or text.startswith("# "):
             continue
-        if row := _parse_line(text):
+        row = _parse_line(text)
+        if row and 0 <= row[2] < math.inf:
             rows.append(row)
-            fault = None
-            continue
-        problem = f"{text[:80]!r} is not two names and a distance of 0 or more"
-        if text.isdecimal() and number == 1:
-            problem = "starts as a PHYLIP matrix does; `name name distance` columns are needed"
-        fault = fault or InputError(source, problem, place=f"line {number}")
-        has_a_value = text.rsplit(None, 1)[-1].strip("+-.0123456789").lower() in (
-            "",
-            "na",
-            "nan",
-            "inf",
-        )
-        if rows or number > _LINES_OF_TITLE or (has_a_value and len(text.split()) <= 3):
-            break
-    if fault:
-        raise fault
+        elif row or rows or number > _LINES_OF_TITLE or text.isdecimal():
+            raise fault(number, text)
+        else:
+            titles.append((number, text))
+    # A title or a header is followed by distances, and does not start with one of their names.
+    for number, text in titles:
+        if not rows or any(re.split(r"[\s,;]", text)[0] in row[:2] for row in rows):
+            raise fault(number, text)
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
 def _parse_line(text: str) -> tuple[str, str, float] | None:
     for separator in None, ";", ",":
-        cells = [cell.strip(' "') for cell in text.split(separator)]
-        if (
-            len(cells) == 3
-            and all(cells)
-            and not cells[0].endswith((",", ";")[: separator is None])
-        ):
-            try:
-                distance = float(cells[2].replace(",", "."))
-            except ValueError:
-                continue
-            return (cells[0], cells[1], distance) if 0 <= distance < math.inf else None
+        cells = [cell.strip(' ",') for cell in text.split(separator)]
+        if len(cells) == 3 and all(cells):
+            with suppress(ValueError):
+                return cells[0], cells[1], float(cells[2].replace(",", "."))
     return None

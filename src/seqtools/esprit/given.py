@@ -17,12 +17,12 @@ _CELLS_PER_PIECE = 1 << 20
 
 
 def link_in_order(spool: Spool, sequences: int, linkage: str) -> Hierarchy:
-    """Complete or single linkage of a settled spool."""
+    """Complete or single linkage of a sorted spool."""
     clusters = Hcluster(sequences, linkage)
-    with progress.step("Clustering", spool.pairs) as advance:
-        for lower, higher, distances in spool.ascending():
-            clusters.feed(lower, higher, distances)
-            advance(len(distances))
+    with progress.step("Clustering", len(spool)) as advance:
+        for links in spool.ascending():
+            clusters.feed(*links)
+            advance(len(links[2]))
     return clusters.hierarchy
 
 

@@ -10,6 +10,7 @@ distance has c >= least_columns, so
 whatever the scores and the gap rule. Hash collisions only raise `shared`, which is safe.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -26,18 +27,15 @@ _ROW_BYTES = TILE // 2
 _RUN = 15
 _EMPTY_ROW = 0
 _FLOATS = 32
-_LONGEST_K = 31
+_LONGEST_K = 24
 _GROUPS_PER_CALL = 8192
 _KMERS_PER_CALL = 1 << 22
-import os
-
-_KF = float(os.environ.get("KF", 0.5))
 
 
 def _word_length(level: float, length: int) -> int:
-    """Long words tell close pairs apart; the bound needs k x level well below 1."""
-    above_chance = 2 + int(np.log(length) / np.log(4))
-    return min(max(round(_KF / max(level, 1e-3)), above_chance), _LONGEST_K, 1 + length // 5)
+    """Long words tell close pairs apart, and short ones far pairs, until chance shares them."""
+    above_chance = round(2.2 + math.log(length, 4))
+    return min(max(round(0.2 / max(level, 1e-3)), above_chance), _LONGEST_K, 1 + length // 4)
 
 
 def plausible_pairs(
@@ -78,17 +76,13 @@ def plausible_pairs(
         count = _scan(index, *job, k, row_bits, float(level), found)
         return found[:count, 0].astype(np.int64), found[:count, 1].astype(np.int64)
 
-    # A group that spans tiles may be found from each of them.
-    spanning = np.zeros(len(ends), bool)
-    spanning[starts[:-1] // TILE != (ends - 1) // TILE] = True
-    seen = np.empty(0, np.int64)
+    # A group that spans tiles may be found from each, and is then the latest that its query met.
+    latest = np.full(len(ends), -1)
     for first, second in aligner.workers.map(scan, jobs()):
         if len(ends) < len(members):
-            pairs, doubtful = second << 32 | first, spanning[second]
-            new = np.ones(len(pairs), bool)
-            new[doubtful] = ~np.isin(pairs[doubtful], seen)
-            seen = np.concatenate([seen, pairs[doubtful & new]])
-            first, second = first[new], second[new]
+            is_new = latest[first] != second
+            np.maximum.at(latest, first, second)
+            first, second = first[is_new], second[is_new]
         yield first, second
 
 
@@ -122,20 +116,29 @@ def _hash_kmers(
 
 @inline
 def _count_shared(
-    table: np.ndarray, rows: np.ndarray, at: int, end: int, counts: np.ndarray
-) -> None:
-    """Add up to 255 table rows into one byte for each read of the tile."""
-    low = high = simd.splat(np.uint8(0), _ROW_BYTES)
-    for run in range(at, end, _RUN):
-        halves = simd.splat(np.uint8(0), _ROW_BYTES)
-        for step in range(_RUN):
-            halves += simd.load(
-                table, np.int64(rows[np.uint64(run + step)]) * _ROW_BYTES, _ROW_BYTES
-            )
-        low += halves & 15
-        high += halves >> 4
-    simd.store(counts, 0, low)
-    simd.store(counts, _ROW_BYTES, high)
+    table: np.ndarray, rows: np.ndarray, at: int, end: int, needed: float, shared: np.ndarray
+) -> bool:
+    """Count the rows that each read of the tile has, unless none of them can reach `needed`."""
+    for part in range(TILE // _FLOATS):
+        simd.store(shared, part * _FLOATS, simd.splat(np.float32(0), _FLOATS))
+    while at < end:
+        low = high = simd.splat(np.uint8(0), _ROW_BYTES)
+        stop = min(at + 255, end)
+        while at < stop:
+            halves = simd.splat(np.uint8(0), _ROW_BYTES)
+            for step in range(_RUN):
+                row = np.int64(rows[np.uint64(at + step)])
+                halves += simd.load(table, row * _ROW_BYTES, _ROW_BYTES)
+            low += halves & 15
+            high += halves >> 4
+            at += _RUN
+            if end - at < needed and simd.largest(max(low, high)) + end - at < needed:
+                return False
+        needed -= simd.largest(max(low, high))
+        for place, counts in (0, low), (_ROW_BYTES, high):
+            more = simd.convert(counts, np.float32)
+            simd.store(shared, place, simd.load(shared, place, _ROW_BYTES) + more)
+    return True
 
 
 @kernel
@@ -163,27 +166,31 @@ def _scan(
             if rows[at] != _EMPTY_ROW:
                 table[rows[at] * _ROW_BYTES + lane % _ROW_BYTES] |= 1 << 4 * (lane // _ROW_BYTES)
 
-    counts = np.empty(TILE, np.uint8)
     shared, bounds = np.empty(TILE, np.float32), np.empty(TILE, np.float32)
     zero, one = simd.splat(np.float32(0), _FLOATS), simd.splat(np.float32(1), _FLOATS)
+    fewest_columns = 1 / simd.largest(simd.load(theirs, 0, TILE))
     count = 0
     for group in queries:
+        first, end = starts[group], starts[group + 1]
         # Bounds are kept times k. The allowance covers the rounding of their float32 sum.
-        most = k * level + 1e-6 + 2e-7 * (starts[group + 1] - starts[group])
+        most = k * level + 1e-6 + 2e-7 * (end - first)
+        # A lone read is given up early; the reads of a group can make up for each other.
+        needed = (
+            min(fewest_columns, 1 / reciprocals[first]) * (1 - most) - k if end == first + 1 else 0
+        )
         for at in range(0, TILE, _FLOATS):
             simd.store(bounds, at, zero)
-        for read in range(starts[group], starts[group + 1]):
-            for at in range(0, TILE, _FLOATS):
-                simd.store(shared, at, zero + (k - 1))
-            for run in range(row_starts[read], row_starts[read + 1], 255):
-                _count_shared(table, rows, run, min(run + 255, row_starts[read + 1]), counts)
-                for at in range(0, TILE, _FLOATS):
-                    more = simd.convert(simd.load(counts, at, _FLOATS), np.float32)
-                    simd.store(shared, at, simd.load(shared, at, _FLOATS) + more)
-            for at in range(0, TILE, _FLOATS):
+        is_counted = False
+        for read in range(first, end):
+            is_counted = _count_shared(
+                table, rows, row_starts[read], row_starts[read + 1], needed, shared
+            )
+            for at in range(0, TILE * is_counted, _FLOATS):
                 scale = max(simd.load(theirs, at, _FLOATS), reciprocals[read])
-                bound = max(one - simd.load(shared, at, _FLOATS) * scale, zero)
+                bound = max(one - (simd.load(shared, at, _FLOATS) + (k - 1)) * scale, zero)
                 simd.store(bounds, at, simd.load(bounds, at, _FLOATS) + bound * shares[read])
+        if not is_counted:
+            continue
 
         least = one + one
         for at in range(0, TILE, _FLOATS):
@@ -191,7 +198,7 @@ def _scan(
         if simd.smallest(least) > most:
             continue
         room = 0.0
-        for lane in range(max(0, starts[group + 1] - tile), size):
+        for lane in range(max(0, end - tile), size):
             room += shares[tile + lane] * (most - bounds[lane])
             other = group_of[tile + lane]
             if lane == size - 1 or group_of[tile + lane + 1] != other:

@@ -26,6 +26,7 @@ LANES = 32
 # The fields of a `costs` array, whose type is that of the lanes. OPEN includes a gap's first base.
 MISMATCH, END, EXTEND, OPEN, CEILING = range(5)
 ROWS_UNCHECKED = 8
+_ROWS_PER_REBASE = 16
 
 # Codes for A, C, G, T and ambiguous, with 0 as padding. `query & target` is 0 for a match, and at
 # least LEAST_CLASH for anything else, so the lesser of it and MISMATCH is the pair's loss.
@@ -81,9 +82,9 @@ def lay_out(
 
 
 @inline
-def widen(laid: np.ndarray, first: int, end: int, wide: np.ndarray) -> None:
+def widen(laid: np.ndarray, rows: int, wide: np.ndarray) -> None:
     """Copy rows of codes into wider lanes, just below the sign bit."""
-    for at in range(first * LANES, end * LANES, LANES):
+    for at in range(0, rows * LANES, LANES):
         codes = simd.convert(simd.load(laid, at, LANES), wide.dtype.type)
         simd.store(wide, at, codes << (8 * wide.itemsize - 9))
 
@@ -202,16 +203,22 @@ def rivalled_lanes(
     budget = simd.load(losses, 0, LANES)
     for row in range(rows):
         query = simd.load(queries, row * LANES, LANES)
-        across = _cells(query, targets, row, first, inner_end, ceiling, state, prices)
+        begun = min(max(first, margin - row - 1), inner_first)
+        across = _cells(query, targets, row, begun, inner_end, ceiling, state, prices)
         _cells(query, targets, row, inner_end, end, across - 1, state, prices)
         _lower(state, (2 * inner_first + 1) * LANES, 1)
-        if row % (2 * ROWS_UNCHECKED) == 2 * ROWS_UNCHECKED - 1:
+        if row % _ROWS_PER_REBASE == _ROWS_PER_REBASE - 1:
             floor = ceiling
             for diagonal in range(first, end):
                 floor = min(floor, simd.load(state, 2 * diagonal * LANES, LANES))
-            for at in range(2 * first * LANES, 2 * end * LANES, LANES):
+            for at in range(2 * begun * LANES, 2 * end * LANES, LANES):
                 _lower(state, at, floor)
             budget -= simd.convert(floor, np.int64)
+            # Diagonals still in the padding have a known loss, which 255 may have cut short.
+            base = simd.convert(budget - simd.load(losses, 0, LANES), np.int32)
+            for diagonal in range(first, begun):
+                loss = min(base + ((margin - diagonal) * costs[END] - 1), 255)
+                simd.store(state, 2 * diagonal * LANES, simd.convert(loss, np.uint8))
             while first < inner_first and not _within(state, first, goal, costs, budget):
                 first += 1
             while end > inner_end and not _within(state, end - 1, goal, costs, budget):

@@ -113,11 +113,12 @@ def _begin(
 def _next_pairs(
     following: np.ndarray, walks: np.ndarray, open_links: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """List as many new pairs of each link as it has had, so at most half are measured in vain."""
+    """List more pairs of each link, in steps that grow slowly, so few are measured in vain."""
     least = max(1, _LEAST_PAIRS_PER_ROUND // len(open_links))
     count = 0
     for link in open_links:
-        wanted = min(max(least, walks[link, _DONE]), walks[link, _LEFT])
+        done = walks[link, _DONE]
+        wanted = min(max(least, min(done, 16), done // 4), walks[link, _LEFT])
         walks[link, _ASKED] = min(wanted, _MOST_PAIRS_PER_ROUND - count)
         count += walks[link, _ASKED]
     first, second = np.empty(count, np.int64), np.empty(count, np.int64)

@@ -138,18 +138,3 @@ def _feed(links: tuple, at: int, clusters: tuple, table: tuple, is_single: bool)
         merged_distances[merge] = distances[link]
         tallies[_MERGES] += 1
     return len(distances)
-
-
-def in_link_order(
-    lower: np.ndarray, higher: np.ndarray, distances: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sort by (distance, lower rank, higher rank), as one integer where the three fit in one."""
-    values = np.unique(distances)
-    bits = int(higher.max(initial=0)).bit_length()
-    if len(values).bit_length() + 2 * bits > 63:
-        order = np.lexsort((higher, lower, distances))
-        return lower[order], higher[order], distances[order]
-    keys = (np.searchsorted(values, distances) << bits | lower) << bits | higher
-    keys.sort()
-    mask = (1 << bits) - 1
-    return keys >> bits & mask, keys & mask, values[keys >> 2 * bits]

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from seqtools.esprit.otus import Otus
 from seqtools.esprit.samples import sizes_in
 from seqtools.esprit.sequences import cluster
 from seqtools.esprit.settings import Clustering
-from seqtools.esprit.spool import Spool
+from seqtools.esprit.spool import Spool, ranked_once
 from seqtools.files import StrPath, display_name, stem
 from seqtools.parallel import Workers
 
@@ -66,17 +67,20 @@ def _from_shards(
         # Means need far pairs too, and aligning on demand is faster than looking the rest up.
         options = {"scoring": shards.scoring, "threads": workers.threads, "scratch": scratch}
         return cluster(reads, cutoff=cutoff, linkage=linkage, **options)
-    spool, reader = Spool(scratch), ColumnReader(reads.unique_names, "its folder's sequences")
+    spool, reader = (
+        Spool(scratch, workers),
+        ColumnReader(reads.unique_names, "its folder's sequences"),
+    )
     with progress.step("Reading distances", sum(shards.pairs_in.values())) as advance:
         for path, expected in shards.pairs_in.items():
             found = 0
             for links in workers.prefetch(reader.read(path)):
-                spool.add(*within(links, cutoff))
+                spool.add(within(links, cutoff))
                 found += len(links[2])
                 advance(len(links[2]))
             if found != expected:
                 raise InputError(path, f"has {found:,} distances, but {expected:,} were written")
-    spool.settle(np.arange(len(reader.names)), reader.names)
+    spool.sort(partial(ranked_once, np.arange(len(reader.names)), reader.names))
     return Otus(reads, given.link_in_order(spool, len(reader.names), linkage), cutoff)
 
 
@@ -88,11 +92,11 @@ def _from_files(
     scratch: Path,
     workers: Workers,
 ) -> Otus:
-    spool, reader = Spool(scratch), ColumnReader(listing.uniques, listing.source)
+    spool, reader = Spool(scratch, workers), ColumnReader(listing.uniques, listing.source)
     with progress.step("Reading distances") as advance:
         for path in paths:
             for links in workers.prefetch(reader.read(path)):
-                spool.add(*within(links, np.inf if linkage == "average" else cutoff))
+                spool.add(within(links, np.inf if linkage == "average" else cutoff))
                 advance(len(links[2]))
     source = display_name(paths[0]) if len(paths) == 1 else None
     if not len(reader.names):
@@ -104,12 +108,12 @@ def _from_files(
     ranks = np.argsort(order)
     reads = replace(reads, unique_of=ranks[reads.unique_of])
     places = reader.names.cast(pl.Enum(uniques)).to_physical().to_numpy()
-    spool.settle(ranks[places], uniques.gather(order))
+    spool.sort(partial(ranked_once, ranks[places], uniques.gather(order)))
     if linkage != "average":
         return Otus(reads, given.link_in_order(spool, len(uniques), linkage), cutoff)
-    if spool.pairs < (needed := len(uniques) * (len(uniques) - 1) // 2):
+    if len(spool) < (needed := len(uniques) * (len(uniques) - 1) // 2):
         problem = (
-            f"average linkage needs all {needed:,} distances, and only {spool.pairs:,} are given; "
+            f"average linkage needs all {needed:,} distances, and only {len(spool):,} are given; "
             "cluster the reads or a folder from `seqtools esprit distances`, or use another linkage"
         )
         raise InputError(source, problem)

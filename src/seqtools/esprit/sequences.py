@@ -37,7 +37,7 @@ def cluster(
     """Build the exact hierarchy up to `cutoff`.
 
     `reads` is a file, a list of files, records in memory, or the result of `prepare`. `scratch` is
-    a folder for the temporary files that the parasail aligner needs.
+    where links are sorted if there are too many for memory.
     """
     Clustering(cutoff=cutoff, linkage=linkage)
     community, sequences = _prepared(reads)
@@ -45,31 +45,21 @@ def cluster(
 
     def link(ranks: np.ndarray) -> Hierarchy:
         chosen, abundances = [sequences[rank] for rank in ranks], community.abundances[ranks]
-        if rules.aligner == "parasail":
-            pairs = reference.all_pairs(chosen, rules, workers)
-            return _link_all_pairs(pairs, abundances, linkage, cutoff, scratch)
-        return stages.link(Aligner(chosen, rules, workers), abundances, linkage, cutoff)
-
-    with Workers(threads) as workers:
-        forecast(link, len(sequences))
-        return Otus(community, link(np.arange(len(sequences))), cutoff)
-
-
-def _link_all_pairs(
-    pairs: Iterator[Links],
-    abundances: np.ndarray,
-    linkage: str,
-    cutoff: float,
-    scratch: StrPath | None,
-) -> Hierarchy:
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        if rules.aligner != "parasail":
+            aligner = Aligner(chosen, rules, workers)
+            return stages.link(aligner, abundances, linkage, cutoff, Path(folder))
+        pairs = reference.all_pairs(chosen, rules, workers)
         if linkage == "average":
             return given.link_by_average(pairs, abundances, cutoff, Path(folder))
-        spool = Spool(Path(folder))
+        spool = Spool(Path(folder), workers)
         for links in pairs:
-            spool.add(*within(links, cutoff))
-        spool.settle(np.arange(len(abundances)))
-        return given.link_in_order(spool, len(abundances), linkage)
+            spool.add(within(links, cutoff))
+        spool.sort()
+        return given.link_in_order(spool, len(ranks), linkage)
+
+    with tempfile.TemporaryDirectory(dir=scratch) as folder, Workers(threads) as workers:
+        forecast(link, len(sequences))
+        return Otus(community, link(np.arange(len(sequences))), cutoff)
 
 
 def distances(
@@ -91,7 +81,7 @@ def distances(
         if rules.aligner == "parasail":
             pairs = reference.all_pairs(chosen, rules, workers, queries)
             return (within(links, cutoff) for links in pairs)
-        return stages.close_pairs(Aligner(chosen, rules, workers), cutoff, queries=queries)
+        return stages.close_pairs(Aligner(chosen, rules, workers), cutoff, queries)
 
     with Workers(threads) as workers:
         forecast(lambda ranks: deque(measure(ranks), 0), len(sequences))

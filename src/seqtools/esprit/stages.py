@@ -5,116 +5,112 @@ have few clusters, and a few alignments part most of them. The stages change the
 result.
 """
 
-import os
 from collections.abc import Iterator
-from functools import partial
+from pathlib import Path
 
 import numpy as np
 
+from seqtools import progress
 from seqtools.esprit.aligner import Aligner
 from seqtools.esprit.average import AverageLinkage
 from seqtools.esprit.hierarchy import Hierarchy
 from seqtools.esprit.kmers import plausible_pairs
-from seqtools.esprit.links import Links, Members, Pairs, farthest_pairs, in_batches, joined, within
-from seqtools.esprit.linktable import Hcluster, in_link_order
+from seqtools.esprit.links import Links, Members, Pairs, farthest_pairs, in_batches, within
+from seqtools.esprit.linktable import Hcluster
+from seqtools.esprit.spool import Spool, in_link_order
 
-_G = float(os.environ.get("G", 1.5))
-_F = float(os.environ.get("F", 1.2))
-
-
-def link(aligner: Aligner, abundances: np.ndarray, linkage: str, cutoff: float) -> Hierarchy:
-    if linkage == "average":
-        return average_linkage(aligner, abundances, cutoff)
-    return (complete_linkage if linkage == "complete" else single_linkage)(aligner, cutoff)
+# For each linkage: the differences that the first stage allows, and the growth of the level.
+_LADDERS = {"complete": (2.3, 1.8), "single": (1.5, 1.5), "average": (1.5, 2.0)}
+# In longer reads the k-mer bound cannot tell so few differences apart.
+_LONGEST_COUNTED = 300
 
 
-def stage_levels(cutoff: float, lowest: float, growth: float) -> list[float]:
-    levels = [cutoff]
-    while levels[-1] / growth >= lowest:
-        levels.append(levels[-1] / growth)
-    return levels[::-1]
+def link(
+    aligner: Aligner, abundances: np.ndarray, linkage: str, cutoff: float, scratch: Path
+) -> Hierarchy:
+    count = len(abundances)
+    clusters: AverageLinkage | Hcluster = (
+        AverageLinkage(abundances, aligner.measure)
+        if linkage == "average"
+        else Hcluster(count, linkage)
+    )
+    levels = _levels(cutoff, linkage, aligner.usual_length)
+    with progress.step("Clustering", len(levels)) as advance:
+        for level in levels:
+            tops = clusters.hierarchy.tops(level)
+            if isinstance(clusters, AverageLinkage):
+                clusters.merge_up_to(level, _pairs_by_mean(aligner, abundances, tops, level))
+            else:
+                spool = Spool(scratch, aligner.workers)
+                find_links = _farthest_links if linkage == "complete" else _nearest_links
+                for links in find_links(aligner, tops, level):
+                    spool.add(links)
+                spool.sort()
+                clusters.restart()
+                for links in spool.ascending():
+                    clusters.feed(*links)
+            advance(1)
+    return clusters.hierarchy
 
 
-def close_pairs(
-    aligner: Aligner,
-    level: float,
-    *,
-    labels: np.ndarray | None = None,
-    queries: slice = slice(None),
-) -> Iterator[Links]:
-    """Yield every pair within `level` as (lower rank, higher rank, distance).
-
-    Pairs with equal `labels` are skipped. `queries` picks an even share of the pairs.
-    """
-    for first, second in in_batches(_sequence_pairs(aligner, aligner.by_likeness, level, queries)):
-        if labels is not None:
-            apart = labels[first] != labels[second]
-            first, second = first[apart], second[apart]
-        distances = aligner.measure(first, second, level)
-        yield within((np.minimum(first, second), np.maximum(first, second), distances), level)
+def _levels(cutoff: float, linkage: str, length: int) -> list[float]:
+    differences, growth = _LADDERS[linkage]
+    levels, level = [], differences / min(length, _LONGEST_COUNTED)
+    while level * growth**0.5 < cutoff:
+        levels.append(level)
+        level *= growth
+    return [*levels, cutoff]
 
 
-def _sequence_pairs(
+def close_pairs(aligner: Aligner, level: float, queries: slice = slice(None)) -> Iterator[Links]:
+    """Yield every pair within `level`, or the even share of them that `queries` picks."""
+    for pairs in _pairs_among(aligner, aligner.by_likeness, level, queries):
+        yield _measured(aligner, pairs, level)
+
+
+def _measured(aligner: Aligner, pairs: Pairs, level: float) -> Links:
+    return within((np.minimum(*pairs), np.maximum(*pairs), aligner.measure(*pairs, level)), level)
+
+
+def _pairs_among(
     aligner: Aligner, sequences: np.ndarray, level: float, queries: slice = slice(None)
 ) -> Iterator[Pairs]:
     ends, shares = np.arange(len(sequences)) + 1, np.ones(len(sequences))
-    for first, second in plausible_pairs(aligner, sequences, ends, shares, level, queries):
+    for first, second in in_batches(
+        plausible_pairs(aligner, sequences, ends, shares, level, queries)
+    ):
         yield sequences[first], sequences[second]
 
 
-def complete_linkage(aligner: Aligner, cutoff: float) -> Hierarchy:
+def _farthest_links(aligner: Aligner, tops: np.ndarray, level: float) -> Iterator[Links]:
     """Two clusters merge by a level only if all their pairs are within it: one far pair parts them.
 
     Outlying members are the likeliest to be far, so they head their clusters' lists.
     """
-    everyone = np.arange(len(aligner.lengths))
-    clusters = Hcluster(len(everyone), "complete")
-    for level in stage_levels(cutoff, _F / aligner.usual_length, _G):
-        tops = clusters.hierarchy.tops(level)
-        remoteness = np.zeros(len(everyone))
-        others = np.flatnonzero(tops != everyone)
-        remoteness[others] = aligner.measure(others, tops[others], level)
-        members, heads = Members.of(np.lexsort((-remoteness, tops)), tops)
-        heads = aligner.by_likeness[np.isin(aligner.by_likeness, heads)]
-        batches = in_batches(_sequence_pairs(aligner, heads, level))
-        if links := [farthest_pairs(aligner.measure, members, pairs, level) for pairs in batches]:
-            clusters.restart()
-            clusters.feed(*in_link_order(*joined(links)))
-    return clusters.hierarchy
+    remoteness = np.zeros(len(tops))
+    others = np.flatnonzero(tops != np.arange(len(tops)))
+    remoteness[others] = aligner.measure(others, tops[others], level)
+    members, heads = Members.of(np.lexsort((-remoteness, tops)), tops)
+    heads = aligner.by_likeness[np.isin(aligner.by_likeness, heads)]
+    for pairs in _pairs_among(aligner, heads, level):
+        yield farthest_pairs(aligner.measure, members, pairs, level)
 
 
-def single_linkage(aligner: Aligner, cutoff: float) -> Hierarchy:
+def _nearest_links(aligner: Aligner, tops: np.ndarray, level: float) -> Iterator[Links]:
     """Pairs inside a cluster no longer matter, and of two clusters' pairs only the least does."""
-    clusters = Hcluster(len(aligner.lengths), "single")
-    for level in stage_levels(cutoff, _F / aligner.usual_length, _G):
-        tops = clusters.hierarchy.tops(level)
-        if not tops.any():
-            break
-        if links := list(
-            map(partial(_least_links, tops), close_pairs(aligner, level, labels=tops))
-        ):
-            clusters.feed(*in_link_order(*joined(links)))
-    return clusters.hierarchy
+    for first, second in _pairs_among(aligner, aligner.by_likeness, level) if tops.any() else []:
+        apart = tops[first] != tops[second]
+        lower, higher, distances = in_link_order(
+            _measured(aligner, (first[apart], second[apart]), level)
+        )
+        _, least = np.unique(tops[lower] << 32 | tops[higher], return_index=True)
+        yield lower[least], higher[least], distances[least]
 
 
-def _least_links(tops: np.ndarray, links: Links) -> Links:
-    lower, higher, distances = in_link_order(*links)
-    _, least = np.unique(tops[lower] << 32 | tops[higher], return_index=True)
-    return lower[least], higher[least], distances[least]
-
-
-def average_linkage(aligner: Aligner, abundances: np.ndarray, cutoff: float) -> Hierarchy:
-    clusters = AverageLinkage(abundances, aligner.measure)
-    for level in stage_levels(cutoff, _F / aligner.usual_length, float(os.environ.get("GA", 2))):
-        tops = clusters.hierarchy.tops(level)
-        clusters.merge_up_to(level, _cluster_pairs(aligner, abundances, tops, level))
-    return clusters.hierarchy
-
-
-def _cluster_pairs(
+def _pairs_by_mean(
     aligner: Aligner, abundances: np.ndarray, tops: np.ndarray, level: float
 ) -> Iterator[Pairs]:
-    """Yield each pair of clusters whose mean k-mer bound is within `level`, once."""
+    """Yield each pair of clusters whose mean k-mer bound is within `level`."""
     heads = aligner.by_likeness[tops[aligner.by_likeness] == aligner.by_likeness]
     group_of = np.empty_like(tops)
     group_of[heads] = np.arange(len(heads))

@@ -72,7 +72,7 @@ def _read_list(
         names = pl.Series(
             ",".join(row.cells[2:]).split(",") if len(members) else [], dtype=pl.String
         )
-        otu_of = np.repeat(np.arange(len(members)), members.list.len().to_numpy())
+        otu_of = np.repeat(np.arange(len(members)), members.list.len().to_list())
         if row.cells[0] in tables:
             raise text.error(row, f"repeats the label {row.cells[0]!r}")
         if names.n_unique() < len(names):
@@ -117,6 +117,13 @@ def _read_plain(text: TextTable, samples_as_rows: bool) -> OtuTable:
     rows = [row for row in rows if row.cells[0].lower() not in _TOTALS and row.cells[0][:2] != "# "]
     if not rows or widest < 2:
         raise text.error(header, "is not an OTU table: it needs a header, names and counts")
+    same_kind = len({re.sub(r"[0-9]+", "0", row.cells[0]) for row in (header, rows[0])}) == 1
+    if (
+        same_kind
+        and len(header.cells) == widest
+        and all(map(_HAS_A_VALUE.fullmatch, header.cells[1:]))
+    ):
+        raise text.error(header, "holds counts, so the table has no header with the samples' names")
     titles = header.cells if len(header.cells) >= widest else ["", *header.cells]
     for row in rows:
         if len(row.cells) > len(titles):
