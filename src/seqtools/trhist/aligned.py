@@ -7,9 +7,10 @@ record of those names, which brings mates together without holding reads in memo
 import os
 import shutil
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,11 +20,12 @@ from seqtools import progress
 from seqtools.errors import InputError
 from seqtools.files import Peeked, display_name
 from seqtools.parallel import Workers
-from seqtools.trhist import bam, finder, longreads
+from seqtools.trhist import bam, finder
 from seqtools.trhist.bam import CONTIG, END, FLAG, NAME_HASH, OFFSET, SIZE, BamReader, Records
-from seqtools.trhist.findings import Described, Examiner, Findings, LaneCount, Recorder, name_lane
+from seqtools.trhist.excerpts import Described, describe, long_repeats
+from seqtools.trhist.findings import Examiner, Findings, LaneCount, Recorder, name_lane
 from seqtools.trhist.reference import Reference
-from seqtools.trhist.settings import FULL_SHARE, ScanSettings
+from seqtools.trhist.settings import FULL_SHARE
 from seqtools.trhist.track import MAX_BASES, DepthTrack
 
 _NAMES_A_BATCH = 2_000
@@ -59,7 +61,7 @@ class AlignedScan:
             with self._open(path, file.head) as reader:
                 index = self._set_aside(reader, names, kept)
             for described in self._workers.map(self._describe, self._by_name(kept, index)):
-                self._recorder.long_reads.add(described)
+                self._recorder.long_reads.add([described])
         return lane
 
     @contextmanager
@@ -101,14 +103,14 @@ class AlignedScan:
             counted = every.counted()
             batch, fields = counted.reads(self._source), counted.fields
             findings = self._examiner.examine(batch)
-            rows, reads = longreads.long_rows(findings.repeats)
+            long = long_repeats(findings.repeats).rows
             # Reads from inside an expansion pile up on the reference's short repeat.
             is_placed = fields[:, FLAG] & bam.UNMAPPED == 0
-            long = findings.repeats.rows[rows]
             is_inside = long[:, finder.LENGTH] >= FULL_SHARE * long[:, finder.READ_LENGTH]
             is_placed[long[is_inside, finder.READ]] = False
             stretches = fields[is_placed, CONTIG : END + 1]
-            return findings, counts, stretches, fields[reads, NAME_HASH], name_lane(batch)
+            hashes = fields[long[:, finder.READ], NAME_HASH]
+            return findings, counts, stretches, hashes, name_lane(batch)
 
         for findings, counts, stretches, hashes, first in self._workers.map(examine, reader):
             advance(self._recorder.add([findings], lane))
@@ -160,28 +162,27 @@ class AlignedScan:
         return [*self.track.contigs] if self.track else []
 
     def _describe(self, records: Records) -> Described:
-        return _describe(records, self._source, self._contigs, self._examiner.settings)
+        batch, contigs = records.reads(self._source), self._contigs
+        long = long_repeats(finder.repeats_in(batch, self._examiner.settings))
+        ends, reads = 1 + (records.fields[:, FLAG] & bam.SECOND > 0), long.rows[:, finder.READ]
+        mates = _mates_of(reads.tolist(), batch.ids(), ends.tolist(), records.fields.tolist())
+        alignments = [
+            (
+                records.alignment(read, contigs),
+                records.alignment(mate, contigs) if mate >= 0 else None,
+            )
+            for read, mate in zip(reads.tolist(), mates, strict=True)
+        ]
+        described = describe(batch, long, ends[reads], batch, np.array(mates, np.int64))
+        return replace(described, alignments=alignments)
 
 
-def _describe(
-    records: Records, source: str, contigs: list[str], settings: ScanSettings
-) -> Described:
-    batch, fields = records.reads(source), records.fields.tolist()
-    names, repeats = batch.ids(), finder.repeats_in(batch, settings)
-    ends = [2 if record[FLAG] & bam.SECOND else 1 for record in fields]
-    namesakes = defaultdict(list)
+def _mates_of(
+    reads: list[int], names: list[str], ends: list[int], fields: list[list[int]]
+) -> list[int]:
+    """Joined files may use a name more than once; the position then tells which mate is meant."""
+    by_name, by_position = {}, {}
     for row, key in enumerate(zip(names, ends, strict=True)):
-        namesakes[key].append(row)
-
-    described = []
-    for repeat, row in zip(*longreads.long_rows(repeats), strict=True):
-        # Joined files may use a name more than once; the position tells which mate is meant.
-        mates = namesakes[names[row], 3 - ends[row]]
-        meant = (
-            mate for mate in mates if fields[mate][bam.POSITION] == fields[row][bam.MATE_POSITION]
-        )
-        mate = next(meant, mates[0] if mates else None)
-        places = [None if r is None else records.alignment(r, contigs) for r in (row, mate)]
-        origin = longreads.Origin(ends[row], mate, *places)
-        described.append(longreads.describe(batch, batch, repeats, repeat, origin))
-    return described
+        by_name[key] = by_position[key, fields[row][bam.POSITION]] = row
+    wanted = (((names[read], 3 - ends[read]), fields[read][bam.MATE_POSITION]) for read in reads)
+    return [by_position.get((key, position), by_name.get(key, -1)) for key, position in wanted]

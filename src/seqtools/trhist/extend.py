@@ -2,7 +2,7 @@
 
 A seed grows one way at a time. It passes a substitution, insertion or deletion when the bases that
 follow earn a unit's worth of points (4 at least, 8 at most): one for a match, less 4 for a further
-mismatch (1 if that base is below Q20) and 5 for a further indel. Passing a base below Q20 takes 2 points.
+mismatch and 5 for a further indel. A mismatch below Q20 costs 1, and takes only 2 points to pass.
 """
 
 from typing import NamedTuple
@@ -93,7 +93,8 @@ def _bridge(
         elif points - MISMATCH_COST < _GIVE_UP_BELOW:
             break
         else:
-            edit = _likeliest_edit(text, read, unit, period, step, at, phase)
+            if points > 0:
+                edit = _likeliest_edit(text, read, unit, period, step, at, phase)
             points, mutations = points - MISMATCH_COST - (edit != _SUBSTITUTION), mutations + 1
             needed_at_read_end += 3
         at, phase = _edited(at, phase, step, period, edit)
@@ -112,7 +113,7 @@ def _grow(
     ends on another period's base.
     """
     unit, mutations = start, 0
-    for step in (1, -1):
+    for step in range(1, -2, -2):
         at, phase = (end, (end - unit) % period) if step == 1 else (start - 1, period - 1)
         while read.start <= at < read.end:
             if text[at] == text[unit + phase]:

@@ -111,15 +111,16 @@ def _sift_down(keys: np.ndarray, parent: int, count: int) -> None:
 
 @inline
 def _claim(owners: np.ndarray, read: Read, start: int, end: int, owner: int) -> None:
-    for at in range(start - read.start, end - read.start):
-        owners[at] = owner
+    claimed = owners[start - read.start : end - read.start]
+    for at in range(len(claimed)):
+        claimed[at] = owner
 
 
 @inline
 def _is_mostly_taken(owners: np.ndarray, read: Read, start: int, end: int) -> bool:
-    taken = 0
-    for at in range(start - read.start, end - read.start):
-        taken += owners[at] == _TAKEN
+    taken, claimed = 0, owners[start - read.start : end - read.start]
+    for at in range(len(claimed)):
+        taken += claimed[at] == _TAKEN
     return 2 * taken > end - start
 
 
@@ -128,12 +129,14 @@ def _is_misread_homopolymer(
     text: np.ndarray, start: int, end: int, period: int, mutations: int
 ) -> bool:
     """Say whether one base, with mutations, is the shorter description of the stretch."""
-    commonest = 0
-    for code in range(4):
-        count = 0
-        for at in range(start, end):
-            count += (text[at] >> 1) & 3 == code
-        commonest = max(commonest, count)
+    low = high = both = 0
+    for letter in text[start:end]:
+        low, high, both = (
+            low + (letter >> 1 & 1),
+            high + (letter >> 2 & 1),
+            both + (letter & 6 == 6),
+        )
+    commonest = max(both, low - both, high - both, end - start - low - high + both)
     return (MISMATCH_COST + 1) * (end - start - commonest - mutations) < period - 1
 
 

@@ -4,22 +4,20 @@ import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from seqtools.reads import ReadBatch
 from seqtools.tables import TableWriter
+from seqtools.trhist.excerpts import LongReadWriter
 from seqtools.trhist.finder import Repeats, repeats_in
 from seqtools.trhist.flanks import FlankIndex, FlankRead
 from seqtools.trhist.layout import CATALOG_READS
-from seqtools.trhist.longreads import LongRead, LongReadWriter
 from seqtools.trhist.settings import ScanSettings
 from seqtools.trhist.tally import Tally
-
-Item = TypeVar("Item")
-Described = list[tuple[LongRead, bytes]]
 
 
 @dataclass(frozen=True)
@@ -82,20 +80,15 @@ class Recorder:
             for length, count in findings.read_lengths.items():
                 lane.reads += count
                 lane.bases += length * count
-        if gathered := in_read_order([read for end in ends for read in end.flank_reads]):
-            self._catalog_reads.write(zip(*gathered, strict=True))
+        # Mates are put side by side, so that the cuts between batches leave no trace.
+        gathered = sorted((read for end in ends for read in end.flank_reads), key=itemgetter(0))
+        if gathered:
+            self._catalog_reads.write(zip(*(read for _, read in gathered), strict=True))
         return lane.reads - before
-
-
-def in_read_order(numbered: list[tuple[int, Item]]) -> list[Item]:
-    """Put the mates of a pair together, so that the cuts between batches leave no trace."""
-    return [item for _, item in sorted(numbered, key=lambda pair: pair[0])]
 
 
 def name_lane(batch: ReadBatch) -> str:
     """Return a checksum of the first read, or nothing for an empty batch."""
     first = batch[:1]
-    return "".join(
-        f"{zlib.crc32(bases, zlib.crc32(name.encode())):08x}"
-        for name, bases in zip(first.ids(), first.sequences(), strict=True)
-    )
+    read = "".join(first.ids()).encode() + b"".join(first.sequences())
+    return f"{zlib.crc32(read):08x}" if len(first) else ""

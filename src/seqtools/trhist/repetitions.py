@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqtools import dna
+from seqtools import dna, simd
 from seqtools.jit import inline, kernel
 
 # A repetition is a row: offsets into the text, and its shortest period.
 START, END, PERIOD = range(3)
 NO_ROOM = -1
 
+_LANES = 32
 _AHEAD, _BEHIND, _AHEAD_FROM_LEFT, _BEHIND_FROM_RIGHT = range(4)
 
 
@@ -80,6 +81,19 @@ def enumerate_into(
 
 
 @inline
+def _short_match(text: np.ndarray, first: int, second: int, step: int) -> int:
+    """Return how many of the next 32 letters match, or -1 if the text ends before that."""
+    if step < 0:
+        first, second = first + 1 - _LANES, second + 1 - _LANES
+    if min(first, second) < 0 or max(first, second) + _LANES > len(text):
+        return -1
+    differ = simd.bits(simd.load(text, first, _LANES) != simd.load(text, second, _LANES))
+    if step < 0:
+        return simd.leading_zeros(differ) - (64 - _LANES)
+    return min(simd.trailing_zeros(differ), _LANES)
+
+
+@inline
 def _match_lengths(
     text: np.ndarray,
     pattern: tuple[int, int],
@@ -93,20 +107,23 @@ def _match_lengths(
     """The Z algorithm: how far the pattern matches at each offset of the subject, in linear time.
 
     Both are (origin, size), read in the direction `step`. Row `own` is the pattern against itself.
+    A short match is quicker to measure than to infer from an earlier one.
     """
     known_from = known_to = 0
     for offset in range(offsets[0], offsets[1]):
-        length = (
-            min(tables[own, offset - known_from], known_to - offset) if offset < known_to else 0
-        )
-        if offset + length >= known_to:
-            most = min(pattern[1], subject[1] - offset)
-            while length < most and (
-                text[pattern[0] + step * length] == text[subject[0] + step * (offset + length)]
-            ):
-                length += 1
-            known_from, known_to = offset, offset + length
-        tables[result, offset] = length
+        most, other = min(pattern[1], subject[1] - offset), subject[0] + step * offset
+        length = _short_match(text, pattern[0], other, step)
+        if length == _LANES or length < 0:
+            inherited = tables[own, offset - known_from] if offset < known_to else 0
+            length = max(min(inherited, known_to - offset), 0)
+            if offset + length >= known_to:
+                while (
+                    length < most
+                    and text[pattern[0] + step * length] == text[other + step * length]
+                ):
+                    length += 1
+                known_from, known_to = offset, offset + length
+        tables[result, offset] = min(length, most)
 
 
 @inline
@@ -134,8 +151,12 @@ def _crossing(
 
     first = count
     for period in range(1, longest + 1):
-        for unit_is_right in (True, False):
-            if unit_is_right:
+        reach_right = tables[_BEHIND_FROM_RIGHT, longest - period] + tables[_AHEAD, period]
+        reach_left = tables[_BEHIND, period] + tables[_AHEAD_FROM_LEFT, longest - period]
+        if max(reach_right, reach_left) < max(period, min_length - period):
+            continue
+        for side in range(2):
+            if side == 0:
                 start = middle - tables[_BEHIND_FROM_RIGHT, longest - period]
                 end = middle + period + tables[_AHEAD, period]
             else:

@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from seqtools import progress
 from seqtools.errors import InputError, OptionError
 from seqtools.files import Peeked, StrPath, display_name
@@ -14,18 +16,12 @@ from seqtools.pairs import read_pairs
 from seqtools.parallel import Workers
 from seqtools.reads import ReadBatch, read_batches
 from seqtools.results import Draft
-from seqtools.trhist import bam, longreads
+from seqtools.trhist import bam
 from seqtools.trhist.aligned import AlignedScan
 from seqtools.trhist.catalog import checksum, read_catalog
-from seqtools.trhist.findings import (
-    Described,
-    Examiner,
-    Findings,
-    LaneCount,
-    Recorder,
-    in_read_order,
-    name_lane,
-)
+from seqtools.trhist.excerpts import Described, describe, long_repeats
+from seqtools.trhist.finder import READ
+from seqtools.trhist.findings import Examiner, Findings, LaneCount, Recorder, name_lane
 from seqtools.trhist.flanks import FlankIndex
 from seqtools.trhist.reference import open_reference
 from seqtools.trhist.settings import ScanSettings
@@ -154,17 +150,14 @@ def _scan_reads(
     workers: Workers,
     advance: Callable[[float], None],
 ) -> LaneCount:
-    def examine(ends: tuple[ReadBatch, ...]) -> tuple[list[Findings], Described]:
+    def examine(ends: tuple[ReadBatch, ...]) -> tuple[list[Findings], list[Described]]:
         findings, described = [examiner.examine(batch) for batch in ends], []
-        for end, (batch, mates, found) in enumerate(
-            zip(ends, ends[::-1], findings, strict=True), 1
-        ):
-            for repeat, row in zip(*longreads.long_rows(found.repeats), strict=True):
-                origin = longreads.Origin(end, row if len(ends) == 2 else None)
-                described.append(
-                    (row, longreads.describe(batch, mates, found.repeats, repeat, origin))
-                )
-        return findings, in_read_order(described)
+        for end, found in enumerate(findings):
+            long = long_repeats(found.repeats)
+            reads, numbers = long.rows[:, READ].copy(), np.full(len(long.rows), end + 1)
+            mate_rows = reads if len(ends) == 2 else np.full_like(reads, -1)
+            described.append(describe(ends[end], long, numbers, ends[-1 - end], mate_rows))
+        return findings, described
 
     first = next(batches)
     lane = LaneCount(name_lane(first[0]))

@@ -5,6 +5,7 @@ With a read as two planes of bits, XOR with itself shifted by p shows them, four
 """
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -22,16 +23,17 @@ _STRIDE = 40
 _LONGEST_RUN = 15
 # Periods 1 to 4 divide 6 or 8, so 16 bases of them pass the test for those.
 _FIRST_PERIOD = 5
-_BYTE, _SHIFT, _LAST_STEP = 0, _LANES, 2 * _LANES
+# A group of periods is a row: where its shifted word starts, the bases that a passing stretch may
+# have, and for each period its shift and its run less 8.
+_BYTE, _REACH, _SHIFT, _LAST_STEP, _ROW = 0, 1, 2, 2 + _LANES, 2 + 2 * _LANES
 
 
 def windows(text: np.ndarray, spans: np.ndarray, longest: int, max_unit: int) -> np.ndarray:
     """Return disjoint windows, in order, such that each seed lies whole inside one."""
-    reach = max(max_unit, 8) + _LONGEST_RUN
     planes = np.zeros((2, (longest + max_unit) // 32 + 4), np.uint32)
     found = np.empty((len(text) // _STRIDE + len(spans), 3), np.int64)
     groups = _period_groups(max_unit)
-    return found[: _screen(text, spans, groups, reach, planes, planes.view(np.uint8), found)]
+    return found[: _screen(text, spans, groups, planes, planes.view(np.uint8), found)]
 
 
 @functools.cache
@@ -41,7 +43,7 @@ def _period_groups(max_unit: int) -> np.ndarray:
     for first in range(_FIRST_PERIOD, last + 1, _LANES):
         periods = np.minimum(first + np.arange(_LANES), last)
         runs = np.minimum(np.maximum(periods, SEED_BASES - periods), _LONGEST_RUN)
-        groups.append([*[first // 8] * _LANES, *(periods - first // 8 * 8), *(runs - 8)])
+        groups.append([first // 8, max(periods + runs), *(periods - first // 8 * 8), *(runs - 8)])
     return np.array(groups, np.uint64)
 
 
@@ -61,12 +63,15 @@ def word_at(plane_bytes: np.ndarray, plane: int, byte: int) -> int:
 
 
 @inline
-def _run_starts(plane_bytes: np.ndarray, byte: int, groups: np.ndarray) -> int:
+def _run_starts(
+    plane_bytes: np.ndarray, byte: int, groups: np.ndarray, first: int, last: int
+) -> Any:
+    """Return, in a lane for each period of some groups, a bit where a run of matches starts."""
     low = simd.splat(word_at(plane_bytes, 0, byte), _LANES)
     high = simd.splat(word_at(plane_bytes, 1, byte), _LANES)
     broken = simd.splat(~np.uint64(0), _LANES)
-    for group in range(len(groups)):
-        row = group * 3 * _LANES
+    for group in range(first, last):
+        row = group * _ROW
         later = byte + np.int64(groups[group, _BYTE])
         shift = simd.load(groups, row + _SHIFT, _LANES)
         differ = (simd.splat(word_at(plane_bytes, 0, later), _LANES) >> shift) ^ low
@@ -83,12 +88,11 @@ def _screen(
     text: np.ndarray,
     spans: np.ndarray,
     groups: np.ndarray,
-    reach: int,
     planes: np.ndarray,
     plane_bytes: np.ndarray,
     found: np.ndarray,
 ) -> int:
-    """A window opens where a run of matches starts, and ends `reach` bases after the last start.
+    """A window runs from the first start of a run of matches to past the last one's period.
 
     There is at most one for each stride of a read. Stale bits past a read's end can only add some.
     """
@@ -96,25 +100,26 @@ def _screen(
     for read in range(len(spans)):
         start, end = spans[read, SEQUENCE], spans[read, SEQUENCE_END]
         pack(text, start, end, planes)
-        at, byte = start, 0
-        while at <= end - SEED_BASES:
-            starts = _run_starts(plane_bytes, byte, groups)
-            if simd.bits(starts != 0):
-                first, last = _extremes(starts)
-                if at + first <= end - SEED_BASES:
-                    if not (count and found[count - 1, READ] == read) or (
-                        found[count - 1, END] <= at + first
-                    ):
-                        found[count, READ], found[count, START] = read, at + first
-                        count += 1
-                    found[count - 1, END] = min(at + last + reach, end)
-            at += _STRIDE
-            byte += _STRIDE // 8
+        opened = count
+        for stride in range((end - start - SEED_BASES) // _STRIDE + 1):
+            at, byte = start + _STRIDE * stride, _STRIDE // 8 * stride
+            if not simd.bits(_run_starts(plane_bytes, byte, groups, 0, len(groups)) != 0):
+                continue
+            first, last = _stretch(plane_bytes, byte, groups)
+            if at + first <= end - SEED_BASES:
+                if count == opened or found[count - 1, END] <= at + first:
+                    found[count, READ], found[count, START], found[count, END] = read, at + first, 0
+                    count += 1
+                found[count - 1, END] = max(found[count - 1, END], min(at + last, end))
     return count
 
 
 @inline
-def _extremes(starts: int) -> tuple[int, int]:
-    """Return the lowest and the highest bit that is set in any lane."""
-    lowest = simd.smallest(starts ^ (starts - 1))
-    return simd.count_ones(lowest) - 1, 63 - simd.leading_zeros(simd.largest(starts))
+def _stretch(plane_bytes: np.ndarray, byte: int, groups: np.ndarray) -> tuple[int, int]:
+    first, last = _STRIDE, 0
+    for group in range(len(groups)):
+        starts = _run_starts(plane_bytes, byte, groups, group, group + 1)
+        highest = 63 - simd.leading_zeros(simd.largest(starts))
+        first = min(first, simd.count_ones(simd.smallest(starts ^ (starts - 1))) - 1)
+        last = max(last, (highest + np.int64(groups[group, _REACH])) * (highest >= 0))
+    return first, last
