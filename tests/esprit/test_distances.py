@@ -63,6 +63,23 @@ def test_a_pair_alone_gets_no_help_from_the_wider_bands_of_others(name):
             assert found == (distance if distance <= limit else np.inf)
 
 
+@pytest.mark.parametrize("length", [12, 60, 250])
+@pytest.mark.parametrize("name", SCORINGS)
+def test_only_a_distance_below_its_floor_is_waved_through(name, length):
+    reads, matrix = hard_case(name, length)
+    first, second = map(np.ascontiguousarray, np.triu_indices(len(reads), 1))
+    floors = np.minimum(upper(matrix), 9)
+    aligner = Aligner(reads, SCORINGS[name], Workers(1))
+    assert aligner.measure(first, second, np.inf, floors).tolist() == upper(matrix).tolist()
+
+
+def test_near_pairs_are_waved_through():
+    read = random_bases(random.Random(3), 250, "ACG")
+    reads = [read, read[:70] + "T" + read[71:], read[:9] + "T" + read[10:170] + read[171:]]
+    aligner = Aligner([bases.encode() for bases in reads], Scoring(), Workers(1))
+    assert not aligner.measure(np.array([0, 0]), np.array([1, 2]), 1, np.full(2, 3 / 250)).any()
+
+
 @needs("parasail")
 @pytest.mark.parametrize("name", SCORINGS)
 def test_parasail_agrees_with_biopython(name):

@@ -113,7 +113,8 @@ def test_mothurs_own_layouts(data):
         TABLE.removeprefix("otu\t"),
         '"","x","y"\n"o1",3,0\n"o2",1,2\n"o3",0,1\n',
         "My OTUs, 2024\n\n" + TABLE + "Total\t4\t3\n",
-        "# Constructed from biom file\n#OTU ID\tx\ty\ttaxonomy\no1\t3.0\t0.0\tk; p\no2\t1.0\t2.0\t\no3\t0\t1\tk\n",
+        "# Constructed from biom file\n#OTU ID\tx\ty\ttaxonomy\n"
+        "o1\t3.0\t0.0\tk; p\no2\t1.0\t2.0\t\no3\t0\t1\tk\n",
         "otu,total,x,y,taxon\no1,3,3,0,k;p;c\no2,3,1,2,k;p;c\no3,1,0,1,k;p\n",
     ],
 )

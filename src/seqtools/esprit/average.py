@@ -25,12 +25,11 @@ _DEPTH, _NEXT_START, _MERGES, _KEPT, _JOINING = range(5)
 
 class AverageLinkage:
     def __init__(self, abundances: np.ndarray, measure: Measure) -> None:
+        """`abundances` are in order of rank, so they never rise."""
         count = len(abundances)
         self._measure = measure
-        self._weights = abundances.astype(np.float64)
-        # Members are listed by rank, so the heaviest pairs of two clusters are measured first.
-        self._members = Members(np.full(count, -1), np.ones(count, np.int64))
-        self._totals = self._weights.copy()
+        self._totals = abundances.astype(np.float64)
+        self._members = Members(np.full(count, -1), np.ones(count, np.int64), self._totals.copy())
         self._pairs, self._distances = np.empty((count, 2), np.int64), np.empty(count)
         self._places = np.zeros(5, np.int64)
 
@@ -39,15 +38,15 @@ class AverageLinkage:
         merges = self._places[_MERGES]
         pairs, distances = self._pairs[:merges], self._distances[:merges]
         order = np.lexsort((pairs[:, 1], pairs[:, 0], distances))
-        return Hierarchy(len(self._weights), pairs[order], distances[order])
+        return Hierarchy(len(self._totals), pairs[order], distances[order])
 
     def merge_up_to(self, level: float, candidates: Iterable[Pairs]) -> None:
-        """`candidates` name clusters by their best ranks, and hold each pair within `level` once."""
+        """`candidates` name clusters by their best ranks, and hold each pair in `level` once."""
         most = level + 0.49 / _PLACES
         if not (links := [self._links(most, pairs) for pairs in candidates]):
             return
         first, second, sums, kinds = joined(links)
-        count = len(self._weights)
+        count = len(self._totals)
         graph = (*_adjacency(first, second, count), sums, kinds)
         members = self._members.following, self._members.sizes, self._totals
         merges = self._pairs, self._distances
@@ -61,7 +60,7 @@ class AverageLinkage:
             kinds[link] = more <= limits
 
     def _sums(self, pairs: Pairs, limits: np.ndarray) -> np.ndarray:
-        return distance_sums(self._measure, self._members, self._weights, pairs, limits)
+        return distance_sums(self._measure, self._members, pairs, limits)
 
     def _links(self, most: float, pairs: Pairs) -> tuple[np.ndarray, ...]:
         first, second = pairs
@@ -134,7 +133,7 @@ def _join_links(
     most: float,
     gaps: tuple,
 ) -> int:
-    """Add the links of `joining` to those of `kept`. List, and count, the sums still to be measured.
+    """Add the links of `joining` to those of `kept`. List and count the sums still to measure.
 
     A gap is (part, neighbour, link), with the limit beyond which the link is outside the level.
     """

@@ -277,7 +277,7 @@ def _prepare(
     scoring: Scoring,
 ) -> "Community":
     community = esprit.prepare(map(Path, reads), preparation=preparation, samples=samples)
-    given = {"samples": samples, "preparation": preparation, "scoring": scoring}
+    given: dict[str, Any] = {"samples": samples, "preparation": preparation, "scoring": scoring}
     draft.summary["parameters"] = {name: asdict(group) for name, group in given.items()}
     _count_reads(draft, community)
     return community

@@ -2,8 +2,8 @@
 
 import math
 import re
-from contextlib import suppress
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np

@@ -69,7 +69,7 @@ def _findings(summary: dict[str, Any], samples: pl.DataFrame, pooled: dict, at: 
         )
     if len(samples) > 1:
         findings.append(
-            f"Samples hold {samples['otus'].min():,.0f} to {samples['otus'].max():,.0f} OTUs. "
+            f"Samples hold {min(samples['otus']):,.0f} to {max(samples['otus']):,.0f} OTUs. "
             "Deeper samples show more, so compare them on the rarefaction curves."
         )
     if bare := summary["samples_without_singletons"]:

@@ -40,7 +40,7 @@ def link_by_average(
     for lower, higher, distances in links:
         matrix[row_starts[higher] + lower] = np.where(np.isinf(distances), 1, distances)
 
-    def measure(first: np.ndarray, second: np.ndarray, limit: float) -> np.ndarray:
+    def measure(first: np.ndarray, second: np.ndarray, *hints: object) -> np.ndarray:
         return matrix[row_starts[np.maximum(first, second)] + np.minimum(first, second)]
 
     def candidates(tops: np.ndarray, level: float) -> Iterator[Pairs]:

@@ -180,7 +180,7 @@ def rivalled_lanes(
     costs: np.ndarray,
     state: np.ndarray,
     losses: np.ndarray,
-) -> int:
+) -> np.int64:
     """Return a bit for each lane in which a path outside the inner band may match `losses`.
 
     This searches the band of `margin` in bytes, four times as fast as `least_losses`. Every value

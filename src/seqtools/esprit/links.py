@@ -5,28 +5,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqtools.jit import kernel
+from seqtools.jit import inline, kernel
 
 Pairs = tuple[np.ndarray, np.ndarray]
 # Lower rank, higher rank and distance.
 Links = tuple[np.ndarray, np.ndarray, np.ndarray]
-# Takes two arrays of sequences and a limit. May answer infinity for a pair above the limit.
-Measure = Callable[[np.ndarray, np.ndarray, float], np.ndarray]
+# Takes the arguments of `Aligner.measure`.
+Measure = Callable[[np.ndarray, np.ndarray, float, np.ndarray | None], np.ndarray]
 
 _LEAST_PAIRS_PER_ROUND = 64
 _MOST_PAIRS_PER_ROUND = 1 << 20
 _PAIRS_PER_BATCH = 1 << 18
 
-# The columns of `walks`: the next pair to measure, where the inner walk restarts, and counts.
-_OUTER, _INNER, _INNER_HEAD, _DONE, _LEFT, _ASKED = range(6)
+# A link's pairs are walked in passes, the heaviest first: pass p has those whose weights multiply
+# to between 4^p and 4^(p + 1). The columns of `walks` are the next pair, the pass, and counts.
+_OUTER, _INNER, _OUTER_HEAD, _INNER_HEAD, _PASS, _DONE, _LEFT, _ASKED = range(8)
 
 
 @dataclass(frozen=True)
 class Members:
-    """Clusters as linked lists. A cluster is named by its head; `sizes` is read at heads only."""
+    """Clusters as linked lists, by falling weight. A cluster is named by its head."""
 
     following: np.ndarray  # int64 (sequences,), -1 at a list's end
-    sizes: np.ndarray  # int64 (sequences,)
+    sizes: np.ndarray  # int64 (sequences,), read at heads only
+    weights: np.ndarray  # float64 (sequences,), 1 or more
 
     @classmethod
     def of(cls, order: np.ndarray, labels: np.ndarray) -> tuple["Members", np.ndarray]:
@@ -37,7 +39,7 @@ class Members:
         following[order] = np.roll(order, -1)
         following[order[ends - 1]] = -1
         sizes[order[starts]] = ends - starts
-        return cls(following, sizes), order[starts]
+        return cls(following, sizes, np.ones(len(order))), order[starts]
 
 
 def in_batches(pieces: Iterable[Pairs]) -> Iterator[Pairs]:
@@ -63,57 +65,72 @@ def within(links: Links, limit: float) -> Links:
 
 
 def farthest_pairs(measure: Measure, members: Members, pairs: Pairs, limit: float) -> Links:
-    """Return the greatest (lower rank, higher rank, distance) of each pair of clusters in `limit`."""
-    limits, no_weights = np.full(len(pairs[0]), limit), np.empty(0)
-    distances, farthest = _walk(measure, members, pairs, limits, no_weights, limit)
+    """Return the greatest link of each pair of clusters that has none above `limit`."""
+    farthest = np.zeros(len(pairs[0]), np.int64)
+    distances = _walk(measure, members, pairs, np.full(len(farthest), limit), farthest)
     return within((farthest >> 32, farthest & 0xFFFFFFFF, distances), limit)
 
 
 def distance_sums(
-    measure: Measure, members: Members, weights: np.ndarray, pairs: Pairs, limits: np.ndarray
+    measure: Measure, members: Members, pairs: Pairs, limits: np.ndarray
 ) -> np.ndarray:
-    """Return the weighted sum of distances for each pair of clusters, or one above its limit."""
-    return _walk(measure, members, pairs, limits, weights, np.inf)[0]
+    """Return each pair of clusters' weighted sum of distances, or a part of it above its limit."""
+    return _walk(measure, members, pairs, limits, np.empty(0, np.int64))
 
 
 def _walk(
-    measure: Measure,
-    members: Members,
-    pairs: Pairs,
-    limits: np.ndarray,
-    weights: np.ndarray,
-    pair_limit: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    values, farthest = np.zeros(len(limits)), np.zeros(len(limits), np.int64)
-    walks, open_links = _begin(members.sizes, *pairs)
+    measure: Measure, members: Members, pairs: Pairs, limits: np.ndarray, farthest: np.ndarray
+) -> np.ndarray:
+    """Find the greatest distances, with their pairs in `farthest`; if that is empty, the sums."""
+    values = np.zeros(len(limits))
+    walks, open_links = _begin(members.sizes, members.weights, *pairs)
     while len(open_links):
-        first, second = _next_pairs(members.following, walks, open_links)
-        measured = first, second, measure(first, second, pair_limit)
-        still = _take_in(walks, open_links, measured, weights, limits, values, farthest)
+        first, second, so_far = _next_pairs(
+            members.following, members.weights, walks, open_links, values
+        )
+        wanted = (limits[0], so_far) if len(farthest) else (np.inf, None)
+        measured = first, second, measure(first, second, *wanted)
+        still = _take_in(walks, open_links, measured, members.weights, limits, values, farthest)
         open_links = open_links[:still]
-    return values, farthest
+    return values
 
 
 @kernel
 def _begin(
-    sizes: np.ndarray, first: np.ndarray, second: np.ndarray
+    sizes: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Start each walk at the two heads, with the smaller cluster as the inner loop."""
-    walks, links = np.zeros((len(first), _ASKED + 1), np.int64), np.empty(len(first), np.int64)
+    walks, links = np.empty((len(first), _ASKED + 1), np.int64), np.empty(len(first), np.int64)
     for link in range(len(first)):
         outer, inner = first[link], second[link]
         if sizes[outer] < sizes[inner]:
             outer, inner = inner, outer
-        walks[link, _OUTER], walks[link, _INNER], walks[link, _INNER_HEAD] = outer, inner, inner
+        walks[link, _OUTER] = walks[link, _OUTER_HEAD] = outer
+        walks[link, _INNER] = walks[link, _INNER_HEAD] = inner
+        walks[link, _PASS] = walks[link, _DONE] = 0
+        while _lightest(walks[link, _PASS] + 1) <= weights[outer] * weights[inner]:
+            walks[link, _PASS] += 1
         walks[link, _LEFT], links[link] = sizes[outer] * sizes[inner], link
     return walks, links
 
 
+@inline
+def _lightest(pass_number: int) -> float:
+    return float(1 << pass_number) * float(1 << pass_number)
+
+
 @kernel
 def _next_pairs(
-    following: np.ndarray, walks: np.ndarray, open_links: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """List more pairs of each link, in steps that grow slowly, so few are measured in vain."""
+    following: np.ndarray,
+    weights: np.ndarray,
+    walks: np.ndarray,
+    open_links: np.ndarray,
+    values: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """List more pairs of each link, each with the link's value so far.
+
+    The steps grow slowly, so that few pairs are measured in vain.
+    """
     least = max(1, _LEAST_PAIRS_PER_ROUND // len(open_links))
     count = 0
     for link in open_links:
@@ -121,18 +138,24 @@ def _next_pairs(
         wanted = min(max(least, min(done, 16), done // 4), walks[link, _LEFT])
         walks[link, _ASKED] = min(wanted, _MOST_PAIRS_PER_ROUND - count)
         count += walks[link, _ASKED]
-    first, second = np.empty(count, np.int64), np.empty(count, np.int64)
+    first, second, so_far = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
     at = 0
     for link in open_links:
-        outer, inner = walks[link, _OUTER], walks[link, _INNER]
-        for _ in range(walks[link, _ASKED]):
-            first[at], second[at] = outer, inner
-            at += 1
-            inner = following[inner]
-            if inner < 0:
+        outer, inner, end = walks[link, _OUTER], walks[link, _INNER], at + walks[link, _ASKED]
+        while at < end:
+            lightest = _lightest(walks[link, _PASS])
+            weight = weights[outer] * weights[inner] if inner >= 0 else 0.0
+            if weight >= lightest:
+                first[at], second[at], so_far[at] = outer, inner, values[link]
+                at += weight < 4 * lightest
+                inner = following[inner]
+            elif inner != walks[link, _INNER_HEAD] and following[outer] >= 0:
                 outer, inner = following[outer], walks[link, _INNER_HEAD]
+            else:
+                outer, inner = walks[link, _OUTER_HEAD], walks[link, _INNER_HEAD]
+                walks[link, _PASS] -= 1
         walks[link, _OUTER], walks[link, _INNER] = outer, inner
-    return first, second
+    return first, second, so_far
 
 
 @kernel
@@ -145,7 +168,7 @@ def _take_in(
     values: np.ndarray,
     farthest: np.ndarray,
 ) -> int:
-    """Add the distances to their links' sums or, with no weights, keep the greatest.
+    """Add the distances to their links' sums, or keep the greatest.
 
     Either value only grows, so a link is closed once it is over its limit. Those that stay open
     are moved to the front and counted.
@@ -156,7 +179,7 @@ def _take_in(
         value, asked = 0.0, walks[link, _ASKED]
         for pair in range(at, at + asked):
             one, other, distance = first[pair], second[pair], distances[pair]
-            if len(weights):
+            if not len(farthest):
                 # A pair with no distance counts as 1.
                 value += weights[one] * weights[other] * (1.0 if np.isinf(distance) else distance)
             elif distance >= values[link]:

@@ -77,7 +77,8 @@ def read_groups(path: StrPath) -> Assignments:
 def read_names(path: StrPath) -> dict[str, list[str]]:
     """Return the reads of each unique sequence, with the one that names it first."""
     table = read_text_table(path, separators="")
-    reads_of, seen = {}, set()
+    reads_of = {}
+    seen: set[str] = set()
     for row in _two_columns(table, "a name and a comma-separated list of reads"):
         name, listed = row.cells
         others = (read.strip() for read in listed.split(","))

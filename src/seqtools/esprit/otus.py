@@ -1,4 +1,4 @@
-"""OTUs: the clusters at one level, numbered by falling abundance, and their reads in each sample."""
+"""OTUs: the clusters at one level, numbered by falling abundance, and their reads by sample."""
 
 from dataclasses import dataclass
 from functools import cached_property

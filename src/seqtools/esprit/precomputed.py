@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -65,7 +66,11 @@ def _from_shards(
         raise OptionError(f"--cutoff {cutoff} is above the {reach} that the distances were kept to")
     if linkage == "average":
         # Means need far pairs too, and aligning on demand is faster than looking the rest up.
-        options = {"scoring": shards.scoring, "threads": workers.threads, "scratch": scratch}
+        options: dict[str, Any] = {
+            "scoring": shards.scoring,
+            "threads": workers.threads,
+            "scratch": scratch,
+        }
         return cluster(reads, cutoff=cutoff, linkage=linkage, **options)
     spool, reader = (
         Spool(scratch, workers),

@@ -32,9 +32,9 @@ def prepare(
     numbers: dict[bytes, int] = defaultdict(count().__next__)
     names, pieces, sources = [], [], []
     with progress.step("Reading") as advance:
-        for source, file_sample, batches in _sources(reads, settings):
-            sources.append(source)
-            for batch, (rows, named, *entries) in labeller.label(batches, source, file_sample):
+        for name, file_sample, batches in _sources(reads, settings):
+            sources.append(name)
+            for batch, (rows, named, *entries) in labeller.label(batches, name, file_sample):
                 sequences, turned, fates = trim.trim(batch, settings)
                 seen = np.fromiter(map(numbers.__getitem__, sequences), np.int64, len(batch))
                 names.append(named)

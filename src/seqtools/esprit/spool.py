@@ -48,7 +48,7 @@ def ranked_once(ranks: np.ndarray, names: pl.Series, links: Links) -> Links:
     is_new &= lower != higher
     pairs = np.sort(pairs[is_new])
     if len(twice := pairs[1:][pairs[1:] == pairs[:-1]]):
-        one, other = names.gather(divmod(int(twice[0]), 1 << 32))
+        one, other = (names[rank] for rank in divmod(int(twice[0]), 1 << 32))
         raise InputError(None, f"{one!r} and {other!r} are given two different distances")
     return lower[is_new], higher[is_new], distances[is_new]
 
@@ -65,7 +65,7 @@ def _unpacked(packed: np.ndarray) -> Links:
 
 
 class Spool:
-    """Add links, sort them, then read them once. Files go under `scratch`, which the caller owns."""
+    """Add links, sort them, then read them once. Files go under the caller's `scratch`."""
 
     def __init__(self, scratch: Path, workers: Workers) -> None:
         self._scratch, self._workers = scratch, workers
@@ -101,7 +101,7 @@ class Spool:
 
         if self._held:
             self._held = [in_order(joined(self._held))]
-        used = np.flatnonzero(self._sizes)
+        used = np.flatnonzero(self._sizes).tolist()
         self._sizes[used] = list(self._workers.map(sort_bucket, used))
 
     def ascending(self) -> Iterator[Links]:

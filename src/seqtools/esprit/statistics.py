@@ -21,13 +21,13 @@ _ROUND_NUMBERS = np.outer(10 ** np.arange(17), [1, 2, 5]).ravel()
 
 
 def write_statistics(folder: Path, tables: Mapping[str | None, OtuTable], main: str | None) -> dict:
-    """Write both tables, warn about samples at the `main` level, and return facts for the summary."""
+    """Write both tables, warn of samples at the `main` level, and return facts for the summary."""
     samples = list(dict.fromkeys(name for table in tables.values() for name in table.samples))
     pooled = "pooled"
     while pooled in samples:
         pooled += "_"
-    depths = np.bincount(tables[main].sample_of, tables[main].counts).astype(np.int64)
-    shallowest = min(depths[depths > 0], default=1)
+    reads = np.bincount(tables[main].sample_of, tables[main].counts).astype(np.int64)
+    shallowest = min(reads[reads > 0], default=1)
 
     estimates: dict[str, dict[str | None, Richness]] = {name: {} for name in [*samples, pooled]}
     curves: dict[str, list] = {name: [] for name in estimates}
@@ -70,7 +70,7 @@ def write_statistics(folder: Path, tables: Mapping[str | None, OtuTable], main: 
 
 
 def _depths(reads: int, shallowest: int) -> list[int]:
-    """Round numbers, which samples have in common, then the smallest sample's size and this one's."""
+    """Round numbers, which samples share, then the smallest sample's size and this one's."""
     step = _ROUND_NUMBERS[np.searchsorted(_ROUND_NUMBERS, reads / _CURVE_POINTS)]
     depths = {*_ROUND_NUMBERS, *range(step, reads, step), shallowest, reads}
     return sorted(int(depth) for depth in depths if 0 < depth <= reads)

@@ -30,7 +30,7 @@ class TextTable:
         return InputError(self.source, problem, place=f"line {row.line}")
 
     def count(self, row: Row, cell: str) -> int:
-        """Read a number of reads. `1.000` and `1,000` could be one or a thousand, so are refused."""
+        """Read a count. `1.000` and `1,000` could be one or a thousand, so they are refused."""
         if _WHOLE_NUMBER.fullmatch(cell):
             number = float(cell.replace(",", "."))
             if number.is_integer() and number <= MAX_COUNT:
