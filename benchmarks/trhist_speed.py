@@ -132,7 +132,7 @@ def peers() -> None:
     (fasta := HERE / "sample.fa").write_text("".join(f">{i}\n{r}\n" for i, r in enumerate(reads)))
     list(trhist.find_repeats(reads))
     costs = {
-        "trf 2 7 7 80 10 40 20": command_cost("trf", fasta, *"2 7 7 80 10 40 20 -h -ngs".split()),
+        "trf 2 7 7 80 10 40 20": command_cost("trf", fasta, 2, 7, 7, 80, 10, 40, 20, "-h", "-ngs"),
         "pytrf.ATRFinder": call_cost(lambda: [pytrf.ATRFinder("r", r).as_list() for r in reads]),
         "pytrf.STRFinder (exact)": call_cost(
             lambda: [pytrf.STRFinder("r", r).as_list() for r in reads]

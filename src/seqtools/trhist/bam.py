@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from isal import isal_zlib
@@ -35,6 +35,7 @@ _OPERATIONS = "MIDNSHP=X???????"
 _ON_REFERENCE = sum(1 << _OPERATIONS.index(operation) for operation in "MDN=X")
 _LETTERS = np.frombuffer(b"NACMGRSVTWYHKDBN", np.uint8)
 _NO_QUALITY, _HIGHEST_QUALITY = 255, 93
+_NOT_DEFLATED: Any = isal_zlib.error
 _CUT_OFF = "is cut off; copy or download the file again"
 
 
@@ -70,7 +71,7 @@ class Records:
 def is_bam(head: bytes) -> bool:
     try:
         inflated = isal_zlib.decompressobj(31).decompress(head, 4)
-    except isal_zlib.error:
+    except _NOT_DEFLATED:
         return False
     return head.startswith(_BLOCK_MAGIC) and inflated == b"BAM\1"
 
@@ -160,13 +161,18 @@ def split_records(data: bytearray, contigs: int) -> tuple[Records, int]:
 
 
 @inline
+def _byte(data: np.ndarray, at: int) -> Any:
+    return np.int64(data[at])
+
+
+@inline
 def _uint16(data: np.ndarray, at: int) -> int:
-    return np.int64(data[at]) | np.int64(data[at + 1]) << 8
+    return _byte(data, at) | _byte(data, at + 1) << 8
 
 
 @inline
 def _int32(data: np.ndarray, at: int) -> int:
-    return np.int64(np.int32(_uint16(data, at) | _uint16(data, at + 2) << 16))
+    return (_uint16(data, at) | _uint16(data, at + 2) << 16) << 32 >> 32
 
 
 @kernel
@@ -180,7 +186,7 @@ def _split(data: np.ndarray, contigs: int, fields: np.ndarray) -> tuple[int, int
         if at + size > len(data):
             break
         contig, position, bases = _int32(data, at + 4), _int32(data, at + 8), _int32(data, at + 20)
-        cigar = at + _FIXED_BYTES + np.int64(data[at + 12])
+        cigar = at + _FIXED_BYTES + _byte(data, at + 12)
         cigar_end = cigar + 4 * _uint16(data, at + 16)
         is_inside = bases >= 0 and cigar_end + (bases + 1) // 2 + bases <= at + size
         if not (is_inside and -1 <= contig < contigs and position >= -1):
@@ -190,7 +196,7 @@ def _split(data: np.ndarray, contigs: int, fields: np.ndarray) -> tuple[int, int
             code = _int32(data, operation) & 0xFFFFFFFF
             end += (code >> 4) * (_ON_REFERENCE >> (code & 15) & 1)
         for letter in range(at + _FIXED_BYTES, cigar):
-            name_hash = name_hash * 257 + np.int64(data[letter])
+            name_hash = name_hash * 257 + _byte(data, letter)
         row = fields[count]
         row[OFFSET], row[SIZE], row[FLAG], row[CONTIG] = at, size, _uint16(data, at + 18), contig
         row[POSITION], row[END], row[MATE_POSITION] = position, end, _int32(data, at + 28)
@@ -206,7 +212,7 @@ def _decode(data: np.ndarray, fields: np.ndarray, text: np.ndarray, spans: np.nd
     written = 0
     for row in range(len(fields)):
         at = fields[row, OFFSET]
-        name, name_size, count = at + _FIXED_BYTES, np.int64(data[at + 12]), _int32(data, at + 20)
+        name, name_size, count = at + _FIXED_BYTES, _byte(data, at + 12), _int32(data, at + 20)
         spans[row, fastx.NAME] = written
         for letter in range(name, name + name_size):
             if data[letter] <= ord(" "):

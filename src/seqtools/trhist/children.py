@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 
@@ -21,24 +21,24 @@ def child(job: str, *arguments: object, explain: Callable[[str], Exception]) -> 
         tempfile.TemporaryFile() as messages,
         subprocess.Popen(words, stderr=messages, env=environment, **pipes) as process,
     ):
+
+        def check(seconds: float | None) -> None:
+            with suppress(subprocess.TimeoutExpired):
+                if process.wait(seconds):
+                    messages.seek(0)
+                    raise explain(messages.read().decode(errors="replace").strip()) from None
+
         assert process.stdout
         try:
             yield process.stdout
+        except Exception:
+            check(0.5)  # If the job has failed, that is the cause.
+            raise
+        else:
+            if not process.stdout.read(1):
+                check(None)
         finally:
-            # At the end of its output the job is over, and its failure is the cause of any other.
-            if process.stdout.read(1) if sys.exception() is None else _is_running(process):
-                process.kill()
-            elif process.wait():
-                messages.seek(0)
-                raise explain(messages.read().decode(errors="replace").strip()) from None
-
-
-def _is_running(process: subprocess.Popen[bytes]) -> bool:
-    try:
-        process.wait(0.5)
-    except subprocess.TimeoutExpired:
-        return True
-    return not isinstance(sys.exception(), Exception)
+            process.kill()
 
 
 def _run(job: str, source: str, *others: str) -> None:

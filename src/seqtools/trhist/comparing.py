@@ -6,9 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
-from scipy.special import bdtrc
 
 from seqtools import progress
 from seqtools.files import StrPath
@@ -17,7 +15,7 @@ from seqtools.tables import TableWriter, read_table, write_table
 from seqtools.trhist import calls, layout
 from seqtools.trhist.catalog import CatalogLocus, contig_key, read_catalog
 from seqtools.trhist.cohort import Cohort, exploded, load_cohort
-from seqtools.trhist.grubbs import SMALLEST_P, three_digits
+from seqtools.trhist.motif_comparison import compare_motifs
 from seqtools.trhist.motifs import FAMILIAR
 from seqtools.trhist.samples import Sample
 from seqtools.trhist.settings import CompareSettings
@@ -44,8 +42,7 @@ _TESTED_COLUMNS = (
     "depth_p",
     "test",
 )
-# The report draws this many calls and motifs.
-_CALLS_DRAWN, _MOTIFS_DRAWN = 12, 12
+_CALLS_DRAWN = 10
 _NEAR_A_CATALOG_LOCUS = 50
 
 
@@ -91,7 +88,8 @@ def compare_into(
                 uncovered,
                 layout.LOCI,
             )
-    _compare_motifs(draft.folder, samples, expansions, outliers)
+    called = expansions["motif"].to_list() if len(expansions) else []
+    compare_motifs(draft.folder, samples, called, outliers=outliers)
 
 
 def _test_all(folder: Path, cohort: Cohort, caller: calls.Caller) -> pl.DataFrame:
@@ -224,53 +222,3 @@ def _write_evidence(folder: Path, samples: Sequence[Sample], drawn: pl.DataFrame
         pieces.append(reads.join(own.select("call", *place), on=place, maintain_order="left"))
     evidence = pl.concat(pieces).sort("call", maintain_order=True)
     write_table(folder / layout.EVIDENCE, evidence.select("call", *text[2:]).to_dict())
-
-
-def _compare_motifs(
-    folder: Path, samples: Sequence[Sample], expansions: pl.DataFrame, outliers: bool
-) -> None:
-    """Compare the full reads of every motif that has any, as the paper's figure 2 does."""
-    tables = [
-        read_table(
-            sample.folder / layout.MOTIFS, text=["motif"], columns=["motif", "full_reads"]
-        ).filter(pl.col("full_reads") > 0)
-        for sample in samples
-    ]
-    motifs = pl.concat(table["motif"] for table in tables).unique().sort()
-    counts = np.zeros((len(motifs), len(samples)), np.int64)
-    for number, table in enumerate(tables):
-        counts[motifs.search_sorted(table["motif"]).to_numpy(), number] = table[
-            "full_reads"
-        ].to_numpy()
-    reads = np.array([sample.summary["reads"] for sample in samples])
-    is_case = np.array([sample.is_case for sample in samples])
-    is_control = ~is_case | outliers
-    others = (counts * is_control).sum(axis=1, keepdims=True) - counts * is_control
-    other_reads = (reads * is_control).sum() - reads * is_control
-    p = np.maximum(bdtrc(counts - 1, counts + others, reads / (reads + other_reads)), SMALLEST_P)
-    p[:, ~is_case] = np.nan
-    order = np.lexsort((-counts.sum(axis=1), p[:, is_case].min(axis=1)))
-    ranked, each = motifs.gather(order), np.repeat(np.arange(len(order)), len(samples))
-    write_table(
-        folder / layout.MOTIFS,
-        {
-            "motif": ranked.gather(each),
-            "familiar": ranked.replace(FAMILIAR).gather(each),
-            "sample": [sample.name for sample in samples] * len(order),
-            "group": [sample.group for sample in samples] * len(order),
-            "full_reads": counts[order].ravel(),
-            "full_per_million": np.round(counts[order] * 1e6 / reads, 4).ravel(),
-            "control_full_reads": pl.Series(np.where(is_case, others[order], -1).ravel()).replace(
-                -1, None
-            ),
-            "p": [three_digits(value) for value in p[order].ravel().tolist()],
-        },
-    )
-
-    called = expansions["motif"].to_list() if len(expansions) else []
-    drawn = [*dict.fromkeys([*called, *ranked])][:_MOTIFS_DRAWN]
-    with TableWriter(folder / layout.HISTOGRAM, ["sample", "motif", "length", "count"]) as table:
-        for sample in samples if drawn else []:
-            rows = read_table(sample.folder / layout.HISTOGRAM, text=["motif"])
-            rows = rows.filter(pl.col("motif").is_in(drawn)).cast({pl.Float64: pl.Int64})
-            table.write([[sample.name] * len(rows), *rows])

@@ -125,7 +125,12 @@ def _comparison(folder: Path, summary: dict[str, Any]) -> Iterator[Section]:
                         wording.size_of(row),
                     ),
                     f"{row['case_reads']} / {row['control_reads']}",
-                    *(row["grubbs_p"], row["depth_p"], row["test"], row["gene"] or ""),
+                    *(
+                        _unbroken(row["grubbs_p"]),
+                        _unbroken(row["depth_p"]),
+                        row["test"],
+                        row["gene"] or "",
+                    ),
                 ]
                 for row in calls.head(_ROWS_SHOWN).iter_rows(named=True)
             ],
@@ -159,6 +164,11 @@ def _call_sections(folder: Path, calls: pl.DataFrame, summary: dict[str, Any]) -
             "On the reference's strand, with the repeat marked. Long repeats are shown shortened.",
             [_shortened(*read) for read in reads],
         )
+
+
+def _unbroken(p: float | None) -> str | None:
+    """A browser may break a line after a hyphen, but not after a minus sign."""
+    return None if p is None else f"{p:.2g}".replace("-", "\N{MINUS SIGN}")
 
 
 def _shortened(before: str, repeat: str, after: str) -> tuple[str, str, str]:

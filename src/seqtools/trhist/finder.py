@@ -27,7 +27,7 @@ _LINE_FEED = ord("\n")
 
 @dataclass(frozen=True)
 class Repeats:
-    """The repeats of a batch, by read and then by offset."""
+    """The repeats of a batch, by read, and within a read the strongest seed first."""
 
     rows: np.ndarray  # int64 (repeats, 5)
     motifs: list[str]
@@ -47,14 +47,13 @@ def find_repeats(reads: Iterable[Any], settings: ScanSettings | None = None) -> 
     """Yield the repeats of reads in memory: strings, `(name, sequence)` pairs or `SeqRecord`s."""
     for batch in batches_of([reads] if isinstance(reads, str) else reads):
         found, names = repeats_in(batch, settings or ScanSettings()), batch.ids()
-        for motif, row in zip(found.motifs, found.rows.tolist(), strict=True):
+        for row, motif in sorted(zip(found.rows.tolist(), found.motifs, strict=True)):
             end = row[OFFSET] + row[LENGTH]
             yield Repeat(names[row[READ]], motif, row[OFFSET], end, row[MUTATIONS])
 
 
 def repeats_in(batch: ReadBatch, settings: ScanSettings) -> Repeats:
-    text, spans = batch.text, batch.spans
-    longest = int(batch.lengths.max(initial=0))
+    text, spans, longest = batch.text, batch.spans, length_range(batch.spans)[1]
     windows = screen.windows(text, spans, longest, settings.max_unit)
     limits = settings.min_unit, settings.min_length
     tables = repetitions.match_tables(settings.max_unit)
@@ -67,11 +66,19 @@ def repeats_in(batch: ReadBatch, settings: ScanSettings) -> Repeats:
         if count != NO_ROOM:
             break
         room *= 8
-    order = np.lexsort((rows[:count, OFFSET], rows[:count, READ]))
-    units = units[order]
-    letters = np.empty(units[:, 1].sum() + count, np.uint8)
-    _spell_motifs(text, units, letters)
-    return Repeats(rows[order], letters.tobytes().decode().split())
+    letters = np.empty(count * (settings.max_unit + 1), np.uint8)
+    size = _spell_motifs(text, units[:count], letters)
+    return Repeats(rows[:count], str(letters.data[:size], "ascii").split())
+
+
+@kernel
+def length_range(spans: np.ndarray) -> tuple[int, int]:
+    """Return the shortest and the longest read's length in one pass; (huge, 0) for no reads."""
+    shortest, longest = 1 << 62, 0
+    for row in range(len(spans)):
+        length = spans[row, SEQUENCE_END] - spans[row, SEQUENCE]
+        shortest, longest = min(shortest, length), max(longest, length)
+    return shortest, longest
 
 
 @inline
@@ -208,8 +215,8 @@ def _find(
 
 
 @kernel
-def _spell_motifs(text: np.ndarray, units: np.ndarray, letters: np.ndarray) -> None:
-    """Write each unit's motif on a line. A rotation is dropped at its first later letter."""
+def _spell_motifs(text: np.ndarray, units: np.ndarray, letters: np.ndarray) -> int:
+    """Write each unit's motif on a line; return their size. A unit costs O(period²) at most."""
     written = 0
     for row in range(len(units)):
         unit, period = units[row, 0], units[row, 1]
@@ -228,3 +235,4 @@ def _spell_motifs(text: np.ndarray, units: np.ndarray, letters: np.ndarray) -> N
                 letters[written + place] = letter
         letters[written + period] = _LINE_FEED
         written += period + 1
+    return written

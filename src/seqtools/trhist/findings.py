@@ -13,7 +13,7 @@ import numpy as np
 from seqtools.reads import ReadBatch
 from seqtools.tables import TableWriter
 from seqtools.trhist.excerpts import LongReadWriter
-from seqtools.trhist.finder import Repeats, repeats_in
+from seqtools.trhist.finder import Repeats, length_range, repeats_in
 from seqtools.trhist.flanks import FlankIndex, FlankRead
 from seqtools.trhist.layout import CATALOG_READS
 from seqtools.trhist.settings import ScanSettings
@@ -35,11 +35,11 @@ class Examiner:
     flanks: FlankIndex | None
 
     def examine(self, batch: ReadBatch) -> Findings:
-        lengths = batch.lengths
-        if len(batch) and lengths.min() == lengths.max():
-            counted = {int(lengths[0]): len(batch)}
+        shortest, longest = length_range(batch.spans)
+        if shortest == longest:
+            counted = {longest: len(batch)}
         else:
-            sizes, counts = np.unique(lengths, return_counts=True)
+            sizes, counts = np.unique(batch.lengths, return_counts=True)
             counted = dict(zip(sizes.tolist(), counts.tolist(), strict=True))
         flank_reads = self.flanks.reads_in(batch) if self.flanks else []
         return Findings(repeats_in(batch, self.settings), counted, flank_reads)

@@ -81,7 +81,8 @@ class FlankIndex:
         self._overhangs = [
             [s.overhang(on_right=side) for side in (False, True)] for s in self._sites
         ]
-        probes, entries = [], []
+        probes: list[bytes] = []
+        entries = []
         for site in self._sites:
             forward = site.left + site.allele + site.right
             for strand in forward, dna.reverse_complement(forward):

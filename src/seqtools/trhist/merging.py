@@ -112,7 +112,8 @@ def _in_order(scans: Scans) -> Scans:
 
 def _refuse_unfit(scans: Scans) -> None:
     refuse_mismatch(scans)
-    (first, model), seen = scans[0], {}  # type: Any, dict[Any, Path]
+    first, model = scans[0]
+    seen: dict[tuple[str, int, int], Path] = {}
     for folder, scan in scans:
         if scan["aligned"] != model["aligned"]:
             raise InputError(f"{first} and {folder}", "one is a scan of alignments and one is not")

@@ -67,7 +67,7 @@ def length_histograms(
         axes.set_title(_short(label(motif)), fontsize=9)
         axes.tick_params(labelbottom=True)
     log_axis(grid[0], "y")
-    grid[0].yaxis.set_minor_locator(MaxNLocator(1, prune="both"))
+    grid[0].minorticks_off()
     grid[0].set(xlim=(edges[0] - width, edges[-1] + width), ylim=(floor, 1.5 * top))
     for axes in grid[len(motifs) :]:
         axes.remove()
@@ -124,6 +124,8 @@ def call_distribution(call: dict[str, Any], reads: pl.DataFrame, controls: list[
             axes.stairs(every, edges, baseline=partial, fill=True, color=ORANGE, label="full reads")
         if call["baseline"] is not None and call["baseline"] < longest:
             axes.axvline(call["baseline"], color=GREY, lw=1, linestyle="--", label="baseline")
+        if own.is_empty():
+            axes.text(0.5, 0.3, "No long repeat here", transform=axes.transAxes, ha="center")
         axes.set(title=title, xlabel="Repeat length in the read (bases)")
     panels[0].set_ylabel("Reads")
     panels[0].yaxis.set_major_locator(MaxNLocator(5, integer=True))

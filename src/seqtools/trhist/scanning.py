@@ -3,8 +3,8 @@
 import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -104,25 +104,25 @@ def _scan_lanes(
     workers: Workers,
     advance: Callable[[float], None],
 ) -> Iterator[LaneCount]:
-    waiting, seen = list(lanes.files), []  # type: list[StrPath], list[tuple[LaneCount, str]]
+    waiting = list(lanes.files)
+    seen: dict[tuple[str, int, int], str] = {}
     while waiting:
-        with ExitStack() as stack:
-            # Looking into one of two named pipes could stall a program that writes to both.
-            is_pipe = not os.path.isfile(waiting[0]) and not str(waiting[0]).endswith("am")
-            looks = len(lanes.files) == 1 or not is_pipe
-            first: Any = stack.enter_context(Peeked(waiting.pop(0))) if looks else waiting.pop(0)
-            is_aligned = looks and _holds_alignments(first.head)
+        path = waiting.pop(0)
+        # Looking into the first of two pipes could stall a program that writes to both.
+        looks = len(lanes.files) == 1 or os.path.isfile(path)
+        with Peeked(path) if looks else nullcontext() as file:
+            is_aligned = file is not None and _holds_alignments(file.head)
             if seen and is_aligned != bool(aligned.track):
-                raise InputError(display_name(first), "BAM and FASTQ cannot be lanes of one scan")
-            if is_aligned:
-                count = aligned.scan(first, advance)
+                raise InputError(display_name(path), "BAM and FASTQ cannot be lanes of one scan")
+            if file is not None and is_aligned:
+                count = aligned.scan(file, advance)
             else:
+                first = path if file is None or os.path.isfile(path) else file
                 batches = _batches(first, waiting, lanes, workers)
                 count = _scan_reads(batches, examiner, recorder, workers, advance)
-        for earlier, name in seen:
-            if replace(earlier, records={}) == replace(count, records={}):
-                raise InputError(display_name(first), f"holds the same reads as {name}")
-        seen.append((count, display_name(first)))
+        if (key := (count.first_read, count.reads, count.bases)) in seen:
+            raise InputError(display_name(path), f"holds the same reads as {seen[key]}")
+        seen[key] = display_name(path)
         yield count
 
 

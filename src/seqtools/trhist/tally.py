@@ -28,7 +28,7 @@ class Tally:
     def add(self, repeats: Repeats, read_lengths: dict[int, int]) -> None:
         self._read_lengths.update(read_lengths)
         self._motifs += repeats.motifs
-        self._rows.append(repeats.rows)
+        self._rows.append(repeats.rows.copy())  # Not a view, which would keep its spare room.
         # Folding costs as much as the table is long, so a long table waits for more.
         if len(self._motifs) + len(self._rows) > _FOLD_AT + len(self._counts) // 4:
             self._fold()

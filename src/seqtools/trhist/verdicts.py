@@ -16,7 +16,7 @@ from seqtools.trhist.flanks import FlankRead, Site, sites_of
 from seqtools.trhist.layout import CATALOG, CATALOG_READS, LOCI
 from seqtools.trhist.reference import Reference
 from seqtools.trhist.settings import LONG_REPEAT
-from seqtools.trhist.tracts import STRICT, best_tract, best_tract_either_strand, is_spelling_of
+from seqtools.trhist.tracts import best_tract_either_strand, is_spelling_of
 
 EXPANDED, NORMAL, NO_READS, NOT_ASSESSED = "expanded", "normal", "no reads", "not assessed"
 
@@ -54,7 +54,6 @@ def write_verdicts(
     rows = []
     for locus in catalog:
         reads, site, allele = gathered[locus.id], sites.get(locus.id), None
-        status, reason = NOT_ASSESSED, "the locus is not in the reference"
         if site:
             touches = (pl.col("start") <= locus.end + _SLACK) & (
                 pl.col("end") >= locus.start - _SLACK
@@ -62,7 +61,7 @@ def write_verdicts(
             placed = by_contig.get((site.contig,), loci.clear()).filter(touches).to_dicts()
             units = range(settings["min_unit"], settings["max_unit"] + 1)
             allele = _longest_allele(site, reads, placed, units)
-            status, reason = _judge(site, reads, allele)
+        status, reason = _judge(site, reads, allele)
         numbers = dict.fromkeys(["size", "size_low", "size_high", "pathogenic_units"])
         if allele:
             known = (None if math.isinf(number) else int(number) for number in allele)
@@ -124,7 +123,11 @@ def _longest_allele(
     return Allele(size, low, high, units, max(most_units, units))
 
 
-def _judge(site: Site, reads: list[FlankRead], allele: Allele | None) -> tuple[str, str | None]:
+def _judge(
+    site: Site | None, reads: list[FlankRead], allele: Allele | None
+) -> tuple[str, str | None]:
+    if site is None:
+        return NOT_ASSESSED, "the locus is not in the reference"
     threshold = site.locus.threshold
     if threshold is None:
         return NOT_ASSESSED, "the catalog gives no threshold"
@@ -132,11 +135,8 @@ def _judge(site: Site, reads: list[FlankRead], allele: Allele | None) -> tuple[s
         return NOT_ASSESSED, "the reference itself reaches the threshold"
     if allele and allele.units >= threshold:
         return EXPANDED, None
-    repeated = max(best_tract(site.allele, motif, STRICT).length for motif in site.locus.motifs)
-    if repeated < min(len(site.allele) // 2, 2 * _SLACK) and not any(
-        2 * best_tract_either_strand(site.allele, motif).length >= len(site.allele)
-        for motif in site.locus.motifs
-    ):
+    repeated = max(best_tract_either_strand(site.allele, m).length for m in site.locus.motifs)
+    if repeated < min(len(site.allele) // 2, 2 * _SLACK):
         return NOT_ASSESSED, "the reference has no such repeat here; is the catalog for its build?"
     if not reads and not allele:
         return NO_READS, None
