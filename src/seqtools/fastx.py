@@ -18,10 +18,11 @@ FIELDS = 6
 PADDING = 128
 MAX_HEADER_BYTES = 1 << 20
 
-OK, NO_HEADER, LONG_HEADER, BAD_BASE, CUT_OFF, OTHER_TITLE, BAD_QUALITY, QUALITY_COUNT = range(8)
+OK, NO_HEADER, LONG_HEADER, BAD_BASE, SPLIT_SEQUENCE = range(5)
+CUT_OFF, OTHER_TITLE, BAD_QUALITY, QUALITY_COUNT = range(5, 9)
 
 _LANES = 32
-_LF, _CR, _SPACE, _PLUS, _A, _C, _G, _T, _N = b"\n\r +ACGTN"
+_LF, _CR, _TAB, _SPACE, _PLUS, _A, _C, _G, _T, _N = b"\n\r\t +ACGTN"
 _LOWEST_QUALITY, _HIGHEST_QUALITY = b"!~"
 _REFUSED, _SKIPPED = 0, 1
 
@@ -37,7 +38,7 @@ def _letter_table(*, skipped: bytes, unknown: bytes) -> np.ndarray:
 
 FASTA_LETTERS = _letter_table(skipped=b"\r\n\t -.~0123456789", unknown=b"?")
 # Early Illumina software wrote a dot for an uncalled base.
-_FASTQ_LETTERS = _letter_table(skipped=b"\r\n", unknown=b".")
+_FASTQ_LETTERS = _letter_table(skipped=b"\r\n\t ", unknown=b".")
 
 
 @inline
@@ -46,20 +47,34 @@ def _ends_line(byte: int) -> bool:
 
 
 @inline
+def _is_blank(byte: int) -> bool:
+    return (byte == _SPACE) | (byte == _TAB)
+
+
+@inline
 def _next_line(text: np.ndarray, at: int, size: int) -> int:
-    while at < size and _ends_line(text[at]):
+    while at < size and (_ends_line(text[at]) | _is_blank(text[at])):
         at += 1
     return at
 
 
 @inline
-def _line_end(text: np.ndarray, at: int) -> int:
+def _line_break(text: np.ndarray, at: int) -> int:
     while True:
         block = simd.load(text, at, _LANES)
         found = simd.bits((block == _LF) | (block == _CR))
         if found:
             return at + simd.trailing_zeros(found)
         at += _LANES
+
+
+@inline
+def _line_end(text: np.ndarray, start: int) -> int:
+    """Return where the line ends, without its trailing blanks."""
+    end = _line_break(text, start)
+    while end > start and _is_blank(text[end - 1]):
+        end -= 1
+    return end
 
 
 @inline
@@ -108,7 +123,7 @@ def _rewrite(text: np.ndarray, start: int, end: int, table: np.ndarray) -> int:
 
 
 _QUALITY_LETTERS = np.arange(256, dtype=np.uint8)
-_QUALITY_LETTERS[[_LF, _CR]] = _SKIPPED
+_QUALITY_LETTERS[[_LF, _CR, _TAB, _SPACE]] = _SKIPPED
 
 
 @kernel
@@ -131,7 +146,7 @@ def parse(
         if text[at] != marker:
             return count, record, NO_HEADER, at
         name = at + 1
-        while text[name] == _SPACE:
+        while _is_blank(text[name]):
             name += 1
         id_end = _range_end(text, name, _SPACE + 1, 255)
         name_end = _line_end(text, id_end)
@@ -166,7 +181,7 @@ def parse(
             missing = length
             while missing > 0 and at < size and fault == OK:
                 quality_end = _range_end(text, at, _LOWEST_QUALITY, _HIGHEST_QUALITY)
-                if not _ends_line(text[quality_end]):
+                if not _ends_line(text[quality_end]) and _line_end(text, quality_end) > quality_end:
                     fault = BAD_QUALITY if quality_end - at < missing else QUALITY_COUNT
                 missing -= quality_end - at
                 at = _next_line(text, quality_end, size)
@@ -179,6 +194,8 @@ def parse(
             sequence_end = _rewrite(text, sequence, sequence_end, letters)
             if sequence_end < 0:
                 return count, record, BAD_BASE, ~sequence_end
+            if is_fastq and sequence_end - sequence != length:
+                return count, record, SPLIT_SEQUENCE, sequence
         if fault != OK:
             return count, record, fault, quality_end
         if is_fastq and quality_end - quality != length:

@@ -121,8 +121,8 @@ class _RecordStream:
         if self._is_fastq is None:
             self._is_fastq = qualities is not None
         if not self._is_fastq:
-            # The space keeps a stray > from starting a record.
-            return b">%b\n%b\n" % (header, bases.replace(b">", b" >"))
+            # The gap keeps a stray > from starting a record.
+            return b">%b\n%b\n" % (header, bases.replace(b">", b"->"))
         return b"@%b\n%b\n+\n%b\n" % (header, bases, bytes(q + 33 for q in qualities or ()))
 
 
@@ -208,6 +208,7 @@ def _describe(fault: int, byte: int, marker: int) -> str:
         fastx.NO_HEADER: f"starts with {character}, not with {chr(marker)!r}",
         fastx.LONG_HEADER: f"has a header longer than {fastx.MAX_HEADER_BYTES:,} bytes, the limit",
         fastx.BAD_BASE: f"has {character} in its sequence, which is not a base",
+        fastx.SPLIT_SEQUENCE: "has a space or tab inside its sequence",
         fastx.CUT_OFF: "is cut off by the end of the file",
         fastx.OTHER_TITLE: "has another name on its + line",
         fastx.BAD_QUALITY: f"has {character} among its qualities, which run from '!' to '~'",

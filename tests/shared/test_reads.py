@@ -4,6 +4,7 @@ import io
 import lzma
 import os
 import pickle
+import re
 import threading
 
 import pytest
@@ -68,6 +69,7 @@ def test_public_and_as_saved_files(data):
         lambda text: b"\xef\xbb\xbf" + text,
         lambda text: b"\n\n" + text + b"\n\n",
         lambda text: text.rstrip(),
+        lambda text: text.replace(b"\n", b" \t\n \n"),
         lambda text: text.replace(b"ACGT", b"ac\ngu").replace(b"@+III", b"@\n+III"),
         gzip.compress,
         lambda text: gzip.compress(text[:9]) + gzip.compress(text[9:]),
@@ -94,6 +96,7 @@ def test_fasta_is_normalised(read):
         (b">a\nACGT\n>p\nMKVLEQ\n", r"record 2 \('p'\).*protein"),
         (b">a\nACGT>b\nACGT\n", "record 1.*line end is missing"),
         (b">" + b"a" * 2_000_000, "header longer"),
+        (FASTQ.replace(b"ACGT", b"AC T"), "record 1.*space or tab"),
         (FASTQ[:-3], r"record 2 \('b'\): is cut off"),
         (FASTQ.replace(b"II#I", b"II#II"), "record 1.*more or fewer"),
         (FASTQ.replace(b"+b", b"+c"), "record 2.*another name"),
@@ -165,7 +168,7 @@ def fastq_files(draw):
 
 
 def by_biopython(content):
-    lines = [line for line in content.decode("latin-1").replace("\r", "\n").split("\n") if line]
+    lines = filter(None, (line.strip(b" \t").decode("latin-1") for line in content.splitlines()))
     parsed = FastqGeneralIterator(io.StringIO("\n".join(lines).lstrip()))
     spelling = str.maketrans("UX.", "TNN")
     return [(s.upper().translate(spelling).encode(), q.encode()) for _, s, q in parsed]
@@ -180,7 +183,7 @@ edits = st.lists(
     st.tuples(
         st.integers(0, 999),
         st.integers(0, 40),
-        st.binary(max_size=2) | st.sampled_from([b"\n", b"@", b"+", b">", b"\r"]),
+        st.binary(max_size=2) | st.sampled_from([b"\n", b"@", b"+", b">", b"\r", b" "]),
     ),
     min_size=1,
     max_size=3,
@@ -213,7 +216,7 @@ def test_mutated_fastq_is_refused_or_read_rightly(read, content, changes, block)
 @given(edits, st.integers(8, 100))
 def test_mutated_fasta_is_refused_or_read_rightly(read, changes, block):
     content = b">" + mutate(b"a\nACGTAC-GT\nacgu\n>b c\n" + b"GATTACA" * 9 + b"\n>d\nNN\n", changes)
-    entries = content.replace(b"\r", b"\n")[1:].split(b"\n>")
+    entries = re.split(rb"\n[ \t]*>", content.replace(b"\r", b"\n")[1:])
     bodies = [entry.partition(b"\n")[2].upper() for entry in entries]
     expected = [b.translate(bytes.maketrans(b"UX?", b"TNN"), b"\n\t -.~0123456789") for b in bodies]
     if set(b"".join(expected)) <= set(b"ACGTRYSWKMBDHVN"):
