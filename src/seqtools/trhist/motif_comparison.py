@@ -42,9 +42,7 @@ def compare_motifs(
     }
     write_table(folder / MOTIFS, columns)
 
-    commonest = read_table(samples[0].folder / MOTIFS, text=["motif"], n_rows=_MOTIFS_DRAWN)[
-        "motif"
-    ]
+    commonest = _motifs_of(samples[0])["motif"].head(_MOTIFS_DRAWN)
     drawn = [*dict.fromkeys([*called, *motifs.gather(order), *commonest])][:_MOTIFS_DRAWN]
     with TableWriter(folder / HISTOGRAM, ["sample", "motif", "length", "count"]) as table:
         for sample in samples:
@@ -53,14 +51,13 @@ def compare_motifs(
             table.write([[sample.name] * len(rows), *rows])
 
 
+def _motifs_of(sample: Sample) -> pl.DataFrame:
+    return read_table(sample.folder / MOTIFS, text=["motif"], columns=["motif", "full_reads"])
+
+
 def _full_reads(samples: Sequence[Sample]) -> tuple[pl.Series, np.ndarray]:
     """Return the motifs that have full reads, and their counts as (motifs, samples)."""
-    tables = [
-        read_table(sample.folder / MOTIFS, text=["motif"], columns=["motif", "full_reads"]).filter(
-            pl.col("full_reads") > 0
-        )
-        for sample in samples
-    ]
+    tables = [_motifs_of(sample).filter(pl.col("full_reads") > 0) for sample in samples]
     motifs = pl.concat(table["motif"] for table in tables).unique().sort()
     counts = np.zeros((len(motifs), len(samples)), np.int64)
     for number, table in enumerate(tables):
