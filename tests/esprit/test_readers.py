@@ -127,6 +127,8 @@ def test_lists_and_transposed_tables(saved):
     for content in LIST, LIST.split("\n", 1)[1]:
         tables = read_otu_tables(saved(content))
         assert {k: t.totals.tolist() for k, t in tables.items()} == {"unique": [5, 1], "0.03": [6]}
+    groups = mothur.read_groups(saved("a x\nb;size=4 y\nc y\n", "groups"))
+    assert read_otu_tables(saved(LIST), listed=groups)["0.03"].to_array().tolist() == [[1, 5]]
     assert read_otu_tables(saved(TABLE), samples_as_rows=True)[None].samples == ["o1", "o2", "o3"]
 
 

@@ -138,7 +138,7 @@ def fill_distances(
                 wide_queries, wide_targets, rows, excess, margin, costs, state, losses
             )
 
-            widest = 0
+            widest = np.int64(0)  # A literal 0 would be compiled for as a type of its own.
             for lane in range(LANES):
                 packed, losses[lane], needed[lane] = losses[lane], 0, 0
                 if lane < len(batch) and packed >= costs[lanes.CEILING]:

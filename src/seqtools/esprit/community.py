@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from seqtools.esprit.settings import MAX_COUNT
+
 # What would end a name in mothur's files or in a FASTA header, or make a spreadsheet run it.
 _UNSAFE = r"""[\s,"\x00-\x1f]|^[=@+#'-]"""
 
@@ -46,6 +48,12 @@ class Community:
     @cached_property
     def unique_names(self) -> pl.Series:
         return self.plain_names.gather(self.first_records)
+
+
+def sizes_in(headers: pl.Series) -> pl.Series:
+    """Return each `;size=N`, with 1 where there is none and null where it is no count."""
+    sizes = headers.str.extract(r";size=([^;\s]*)").fill_null("1").cast(pl.Int64, strict=False)
+    return sizes.set(~sizes.is_between(1, MAX_COUNT).fill_null(False), None)
 
 
 def plain_words(names: Iterable[str] | pl.Series) -> pl.Series:

@@ -131,9 +131,10 @@ def _rarefy(sizes: np.ndarray, frequencies: np.ndarray, depths: np.ndarray) -> n
     for kind in range(len(sizes)):
         reads += sizes[kind] * frequencies[kind]
     expected = np.zeros(len(depths))
-    for i, depth in enumerate(depths):
-        missed, factors = 1.0, 0
-        for kind, size in enumerate(sizes):
+    for i in range(len(depths)):
+        depth, missed, factors = depths[i], 1.0, 0
+        for kind in range(len(sizes)):
+            size = sizes[kind]
             if size - factors > depth:
                 missed, factors = 1.0, size
                 for drawn in range(depth):

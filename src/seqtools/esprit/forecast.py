@@ -11,9 +11,9 @@ log = logging.getLogger(__name__)
 
 WORTH_SAYING_SECONDS = 30
 
-_FIRST_SAMPLE = 64
+_FIRST_SAMPLE = 16
 _LARGEST_SHARE = 1 / 8
-_LONG_ENOUGH_SECONDS = 0.8
+_LONG_ENOUGH_SECONDS = 0.3
 
 
 def forecast(job: Callable[[np.ndarray], object], sequences: int) -> None:
@@ -22,11 +22,12 @@ def forecast(job: Callable[[np.ndarray], object], sequences: int) -> None:
         return
     shuffled = np.random.default_rng(0).permutation(sequences)
     size, seconds = _FIRST_SAMPLE, []
-    # The first run may load or compile kernels, so only later ones count.
     while size <= sequences * _LARGEST_SHARE:
-        started = time.perf_counter()
-        job(np.sort(shuffled[:size]))
-        seconds.append(time.perf_counter() - started)
+        sample = np.sort(shuffled[:size])
+        seconds.append(_timed(job, sample))
+        # A slow run may have been compiling.
+        if seconds[-1] > _LONG_ENOUGH_SECONDS:
+            seconds[-1] = _timed(job, sample)
         scale = sequences / size
         if seconds[-1] * scale**2 < WORTH_SAYING_SECONDS:
             return
@@ -42,6 +43,12 @@ def forecast(job: Callable[[np.ndarray], object], sequences: int) -> None:
             f"{sequences:,}",
             _spoken(expected),
         )
+
+
+def _timed(job: Callable[[np.ndarray], object], ranks: np.ndarray) -> float:
+    started = time.perf_counter()
+    job(ranks)
+    return time.perf_counter() - started
 
 
 def _spoken(seconds: float) -> str:

@@ -58,7 +58,8 @@ class Hcluster:
             heads,
             self._tallies,
         )
-        _refill(self._table, live)
+        if len(live):
+            _refill(self._table, live)
 
 
 @inline

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from seqtools.errors import InputError
+from seqtools.esprit.community import sizes_in
 from seqtools.esprit.textfiles import Row, TextTable, read_text_table
 from seqtools.files import StrPath, stem
 
@@ -19,21 +20,25 @@ class Assignments:
     source: str
     samples: list[str]
     table: pl.DataFrame  # name, sample (an index into `samples`), count
+    has_counts: bool  # A groups file has none, and leaves them to `;size=`.
 
     def look_up(self, names: pl.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return a (place in `names`, sample, count) for each match, in order."""
         # mothur writes `_` for the colons in a read's name.
-        key = pl.col("name").str.replace_all(":", "_", literal=True)
-        asked = names.to_frame("name").with_row_index("place").with_columns(key)
-        found = asked.join(self.table.with_columns(key), on="name", maintain_order="left_right")
+        is_listed = names.is_in(self.table["name"].implode())
+        names = names.zip_with(is_listed, names.str.replace_all(":", "_", literal=True))
+        asked = names.to_frame("name").with_row_index("place")
+        found = asked.join(self.table, on="name", maintain_order="left_right")
         places, samples, counts = (found[c].to_numpy() for c in ("place", "sample", "count"))
         return places.astype(np.int64), samples, counts
 
     def look_up_all(self, names: pl.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        found = self.look_up(names)
-        if len(missing := np.flatnonzero(np.bincount(found[0], minlength=len(names)) == 0)):
+        places, samples, counts = self.look_up(names)
+        if len(missing := np.flatnonzero(np.bincount(places, minlength=len(names)) == 0)):
             raise InputError(self.source, f"does not list {names[int(missing[0])]!r}")
-        return found
+        if not self.has_counts:
+            counts = sizes_in(names).fill_null(1).to_numpy()[places]
+        return places, samples, counts
 
 
 def read_assignments(groups: StrPath | None, count_table: StrPath | None) -> Assignments | None:
@@ -42,9 +47,9 @@ def read_assignments(groups: StrPath | None, count_table: StrPath | None) -> Ass
     return read_count_table(count_table) if count_table else None
 
 
-def _assignments(source: str, samples: list[str], rows: list[tuple[str, int, int]]) -> Assignments:
+def _frame(entries: list[tuple[str, int, int]]) -> pl.DataFrame:
     schema = pl.Schema({"name": pl.String, "sample": pl.Int64, "count": pl.Int64})
-    return Assignments(source, samples, pl.DataFrame(rows, schema, orient="row"))
+    return pl.DataFrame(entries, schema, orient="row")
 
 
 def _two_columns(table: TextTable, layout: str) -> list[Row]:
@@ -71,7 +76,7 @@ def read_groups(path: StrPath) -> Assignments:
         del rows[0]
     samples: dict[str, int] = {}
     entries = [(name, samples.setdefault(group, len(samples)), 1) for _, (name, group) in rows]
-    return _assignments(table.source, list(samples), entries)
+    return Assignments(table.source, list(samples), _frame(entries), has_counts=False)
 
 
 def read_names(path: StrPath) -> dict[str, list[str]]:
@@ -112,7 +117,7 @@ def read_count_table(path: StrPath) -> Assignments:
         entries += [(name, sample, count) for sample, count in counts if count]
     if not entries:
         raise table.error(header, "has no reads below its header")
-    return _assignments(table.source, samples, entries)
+    return Assignments(table.source, samples, _frame(entries), has_counts=True)
 
 
 def _counts_by_sample(

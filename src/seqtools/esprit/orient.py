@@ -13,7 +13,7 @@ from seqtools.jit import inline, kernel
 
 _K = 12
 # Clear evidence: this share of a read's words, at least so many, and so many times the contrary.
-_SHARES = (0.5, 0.2, 0.08)
+_SHARES = (0.3, 0.08)
 _FEWEST_WORDS = 6
 _MAJORITY = 4
 _READS_PER_CALL = 4096

@@ -1,5 +1,6 @@
 """The API's work on distance files: folders from `distances`, or anyone's column files."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Sequence
@@ -15,16 +16,17 @@ from seqtools import progress
 from seqtools.errors import InputError, OptionError
 from seqtools.esprit import given, mothur
 from seqtools.esprit.columns import ColumnReader
-from seqtools.esprit.community import Community, fates_by_sample
+from seqtools.esprit.community import Community, fates_by_sample, sizes_in
 from seqtools.esprit.folders import Shards, read_shards
 from seqtools.esprit.links import within
 from seqtools.esprit.otus import Otus
-from seqtools.esprit.samples import sizes_in
 from seqtools.esprit.sequences import cluster
 from seqtools.esprit.settings import Clustering
 from seqtools.esprit.spool import Spool, ranked_once
 from seqtools.files import StrPath, display_name, stem
 from seqtools.parallel import Workers
+
+log = logging.getLogger(__name__)
 
 
 def hcluster(
@@ -106,6 +108,8 @@ def _from_files(
     source = display_name(paths[0]) if len(paths) == 1 else None
     if not len(reader.names):
         raise InputError(source, "holds no distances, and no names file or count table was given")
+    if not listing.source:
+        log.warning("With no --names or --count-table, sequences with no close pair go uncounted.")
     # With no list to go by, ties are broken by name, so that the order of the lines is immaterial.
     uniques = reader.names if listing.source else reader.names.sort()
     reads = listing.community(uniques)

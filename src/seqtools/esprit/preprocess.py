@@ -1,5 +1,6 @@
 """From reads to ranked unique sequences: label, trim, filter, dereplicate and orient."""
 
+import operator
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,7 @@ from seqtools.reads import ReadBatch, batches_of, read_batches
 Reads = StrPath | Iterable[Any]
 
 _LONGEST_DROPPED = 1_000_000
+_REVERSED = b"\1"
 
 
 def prepare(
@@ -109,14 +111,12 @@ def _rank(
     """Return the unique sequences by rank, and for each of `as_seen` its rank (-1 if it has too few
     reads) and whether it is turned round."""
     reads = np.bincount(seen, counts, len(as_seen)).astype(np.int64)
-    lesser = [min(sequence, dna.reverse_complement(sequence)) for sequence in as_seen]
-    is_reversed = np.array([one is not other for one, other in zip(lesser, as_seen, strict=True)])
-    # Primers have settled the strand already.
+    lesser = list(map(min, as_seen, dna.reverse_complement(b" ".join(as_seen)).split(b" ")[::-1]))
+    is_reversed = np.fromiter(map(operator.ne, lesser, as_seen), bool, len(lesser))
+    # Primers have settled the strand already. Where the strands stay apart, a last byte says which.
     by_words = settings.orient and not (settings.primer or settings.reverse_primer)
-    keys = [
-        (one, False if by_words else flag)
-        for one, flag in zip(lesser, is_reversed.tolist(), strict=True)
-    ]
+    marks = (_REVERSED * flag for flag in is_reversed.tolist())
+    keys = lesser if by_words else list(map(operator.add, lesser, marks))
     distinct = sorted(set(keys))
     place = np.fromiter(map(dict(zip(distinct, count())).__getitem__, keys), np.int64, len(keys))
     abundances = np.bincount(place, reads)
@@ -126,10 +126,12 @@ def _rank(
         raise InputError(None, f"{problem}; --min-size 2 would drop those seen once")
     rank = np.full(len(distinct), -1)
     rank[order] = np.arange(len(order))
-    sequences, turn = [distinct[i][0] for i in order], np.array([flag for _, flag in distinct])
+    sequences = [distinct[i].removesuffix(_REVERSED) for i in order.tolist()]
+    turn = np.zeros(len(distinct), bool)
+    turn[place] = is_reversed
     if by_words and sequences:
         balance = np.bincount(place, np.where(is_reversed, -reads, reads))
         turn[order] = orient.strands(sequences, balance[order])
-    for i in np.flatnonzero(turn[order]):
+    for i in np.flatnonzero(turn[order]).tolist():
         sequences[i] = dna.reverse_complement(sequences[i])
     return sequences, rank[place], is_reversed ^ turn[place]

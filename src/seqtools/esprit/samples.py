@@ -9,12 +9,12 @@ import polars as pl
 
 from seqtools.errors import InputError
 from seqtools.esprit import mothur
+from seqtools.esprit.community import sizes_in
 from seqtools.esprit.settings import MAX_COUNT, Samples
 from seqtools.reads import ReadBatch
 
 log = logging.getLogger(__name__)
 
-_SIZE = r";size=([^;\s]*)"
 # A sample's name may hold spaces, so it ends only at a semicolon or at a sequencer's description.
 _SAMPLE = r";sample=([^;]*?)\s*(?:;|$|\s[^\s=;]+=|\s[12]:[YN]:)"
 _ANNOTATIONS = r";(?:size|sample)=[^;]*|;$"
@@ -27,12 +27,6 @@ class Labelled(NamedTuple):
     names: pl.Series
     samples: np.ndarray
     counts: np.ndarray
-
-
-def sizes_in(headers: pl.Series) -> pl.Series:
-    """Return each `;size=N`, with 1 where there is none and null where it is no count."""
-    sizes = headers.str.extract(_SIZE).fill_null("1").cast(pl.Int64, strict=False)
-    return sizes.set(~sizes.is_between(1, MAX_COUNT).fill_null(False), None)
 
 
 class Labeller:
@@ -105,12 +99,12 @@ class Labeller:
         if not len(rows):
             rows, samples, counts = listed.look_up(ids)
         _refuse(batch, np.bincount(rows, minlength=len(batch)) == 0, f"is not in {listed.source}")
-        counts = counts if self._settings.count_table else sizes[rows]
+        counts = counts if listed.has_counts else sizes[rows]
         return Labelled(rows, names.gather(rows), samples, counts)
 
     def check_total(self, reads: int) -> None:
         """Compare the reads that were labelled with those that a count table lists."""
-        if self._listed and self._settings.count_table:
+        if self._listed and self._listed.has_counts:
             listed = int(self._listed.table["count"].sum())
             if reads > listed:
                 raise InputError(self._listed.source, "some of its names have several records")

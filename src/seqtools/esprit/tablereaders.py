@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from seqtools.errors import InputError, OptionError
+from seqtools.esprit.community import sizes_in
 from seqtools.esprit.mothur import Assignments
 from seqtools.esprit.otus import OtuTable
-from seqtools.esprit.samples import sizes_in
 from seqtools.esprit.textfiles import Row, TextTable, read_text_table
 from seqtools.files import StrPath, stem
 
