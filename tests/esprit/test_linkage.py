@@ -45,7 +45,7 @@ def case(name):
 
 
 def assert_exact(aligner, matrix, abundances, linkage, scratch):
-    tree = stages.link(aligner, abundances, linkage, 0.1, scratch)
+    tree = stages.link(aligner, abundances, linkage, 0.1, scratch, Workers(1))
     if linkage == "average":
         merges = list(zip(*tree.pairs.T, tree.distances, strict=True))
         assert merges == average_merges(matrix, abundances, 0.1)

@@ -21,8 +21,10 @@ from seqtools.esprit.preprocess import Reads, prepare
 from seqtools.esprit.settings import MAX_LENGTH, Clustering, Scoring, Shard, check_cutoff
 from seqtools.esprit.spool import Spool
 from seqtools.files import StrPath
-from seqtools.parallel import Workers
+from seqtools.parallel import Workers, thread_count
 from seqtools.reads import batches_of
+
+_MOST_DRIVERS = 4
 
 
 def cluster(
@@ -47,7 +49,7 @@ def cluster(
         chosen, abundances = [sequences[rank] for rank in ranks], community.abundances[ranks]
         if rules.aligner != "parasail":
             aligner = Aligner(chosen, rules, workers)
-            return stages.link(aligner, abundances, linkage, cutoff, Path(folder))
+            return stages.link(aligner, abundances, linkage, cutoff, Path(folder), drivers)
         pairs = reference.all_pairs(chosen, rules, workers)
         if linkage == "average":
             return given.link_by_average(pairs, abundances, cutoff, Path(folder))
@@ -57,7 +59,12 @@ def cluster(
         spool.sort()
         return given.link_in_order(spool, len(ranks), linkage)
 
-    with tempfile.TemporaryDirectory(dir=scratch) as folder, Workers(threads) as workers:
+    # The workers close first, which stops the drivers too if the job is interrupted.
+    with (
+        tempfile.TemporaryDirectory(dir=scratch) as folder,
+        Workers(min(thread_count(threads), _MOST_DRIVERS)) as drivers,
+        Workers(threads) as workers,
+    ):
         forecast(link, len(sequences))
         return Otus(community, link(np.arange(len(sequences))), cutoff)
 

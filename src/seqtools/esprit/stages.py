@@ -6,6 +6,7 @@ result.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from seqtools.esprit.kmers import plausible_pairs
 from seqtools.esprit.links import Links, Members, Pairs, farthest_pairs, in_batches, within
 from seqtools.esprit.linktable import Hcluster
 from seqtools.esprit.spool import Spool, in_link_order
+from seqtools.parallel import Workers
 
 # For each linkage: the differences that the first stage allows, and the growth of the level.
 _LADDERS = {"complete": (2.3, 1.8), "single": (1.5, 1.5), "average": (1.5, 2.0)}
@@ -26,8 +28,14 @@ _LONGEST_COUNTED = 300
 
 
 def link(
-    aligner: Aligner, abundances: np.ndarray, linkage: str, cutoff: float, scratch: Path
+    aligner: Aligner,
+    abundances: np.ndarray,
+    linkage: str,
+    cutoff: float,
+    scratch: Path,
+    drivers: Workers,
 ) -> Hierarchy:
+    """`drivers` keep several batches going, so the aligner works while one is tallied."""
     count = len(abundances)
     clusters: AverageLinkage | Hcluster = (
         AverageLinkage(abundances, aligner.measure)
@@ -43,7 +51,7 @@ def link(
             else:
                 spool = Spool(scratch, aligner.workers)
                 find_links = _farthest_links if linkage == "complete" else _nearest_links
-                for links in find_links(aligner, tops, level):
+                for links in find_links(aligner, tops, level, drivers):
                     spool.add(links)
                 spool.sort()
                 clusters.restart()
@@ -82,7 +90,9 @@ def _pairs_among(
         yield sequences[first], sequences[second]
 
 
-def _farthest_links(aligner: Aligner, tops: np.ndarray, level: float) -> Iterator[Links]:
+def _farthest_links(
+    aligner: Aligner, tops: np.ndarray, level: float, drivers: Workers
+) -> Iterator[Links]:
     """Two clusters merge by a level only if all their pairs are within it: one far pair parts them.
 
     Outlying members are the likeliest to be far, so they head their clusters' lists.
@@ -92,19 +102,27 @@ def _farthest_links(aligner: Aligner, tops: np.ndarray, level: float) -> Iterato
     remoteness[others] = aligner.measure(others, tops[others], level)
     members, heads = Members.of(np.lexsort((-remoteness, tops)), tops)
     heads = aligner.by_likeness[np.isin(aligner.by_likeness, heads)]
-    for pairs in _pairs_among(aligner, heads, level):
-        yield farthest_pairs(aligner.measure, members, pairs, level)
+    farthest = partial(farthest_pairs, aligner.measure, members, limit=level)
+    return drivers.map(farthest, _pairs_among(aligner, heads, level))
 
 
-def _nearest_links(aligner: Aligner, tops: np.ndarray, level: float) -> Iterator[Links]:
+def _nearest_links(
+    aligner: Aligner, tops: np.ndarray, level: float, drivers: Workers
+) -> Iterator[Links]:
     """Pairs inside a cluster no longer matter, and of two clusters' pairs only the least does."""
-    for first, second in _pairs_among(aligner, aligner.by_likeness, level) if tops.any() else []:
+
+    def nearest(pairs: Pairs) -> Links:
+        first, second = pairs
         apart = tops[first] != tops[second]
         lower, higher, distances = in_link_order(
             _measured(aligner, (first[apart], second[apart]), level)
         )
         _, least = np.unique(tops[lower] << 32 | tops[higher], return_index=True)
-        yield lower[least], higher[least], distances[least]
+        return lower[least], higher[least], distances[least]
+
+    return drivers.map(
+        nearest, _pairs_among(aligner, aligner.by_likeness, level) if tops.any() else []
+    )
 
 
 def _pairs_by_mean(
