@@ -2,7 +2,7 @@
 
 python benchmarks/trhist_validation.py [--cohort START_MB:SEED ...] [--condition NAME ...]
 
-The method was tuned on the cohorts 0:1 and 2:2. The default cohorts are others.
+The method was tuned on the cohorts 0:1, 2:2, 4:11, 6:12 and 8:13. The default cohorts are others.
 """
 
 import argparse
@@ -130,7 +130,7 @@ def validate(condition: str, cohorts: list[str], megabases: float) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohort", nargs="+", default=["4:11", "6:12", "8:13"])
+    parser.add_argument("--cohort", nargs="+", default=["5:21", "7:22"])
     parser.add_argument("--condition", nargs="+", choices=CONDITIONS, default=CONDITIONS)
     parser.add_argument("--megabases", type=float, default=2)
     parser.add_argument(

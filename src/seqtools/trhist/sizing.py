@@ -25,7 +25,8 @@ _ENOUGH_ENTRIES = 8
 # A read that spans is two entries, and mates overlap: counts vary more than Poisson's law says.
 _DISPERSION = 1.5
 _ODDS_AGAINST_TWO_ALLELES = 10
-_NEAR_THE_TOP = 0.75
+# Placed reads for each unit of depth level off. Far below that, pairs come from elsewhere.
+_NEAR_THE_TOP, _LEAST_LEVEL, _NEGLIGIBLE = 0.75, 0.6, 0.05
 _Z = 1.96
 # The share of a sample's ordinary loci that show (all, half) of its depth, and neither.
 _ALLELES_SEEN, _ODD_LOCI = [(1, 0.45), (0.5, 0.35)], 0.2
@@ -144,16 +145,18 @@ def share_unplaced(
     """
     reaches: dict[str, dict[int, float]] = defaultdict(dict)
     for row, (locus, depth) in enumerate(zip(loci, depths, strict=True)):
-        if locus.deep >= 2 and unplaced.get(locus.motif):
+        if locus.inside >= 2 and unplaced.get(locus.motif):
             reaches[locus.motif][row] = (locus.inside + locus.deep) / depth.of_allele
     shares = [(0.0, 0, 0)] * len(loci)
     for motif, by_row in reaches.items():
         # Those counts level off at the fragment's length, so loci near the top share evenly.
-        level = _NEAR_THE_TOP * max(by_row.values())
+        level = max(_NEAR_THE_TOP * max(by_row.values()), _LEAST_LEVEL)
         weights = {row: min(reach / level, 1) ** 6 for row, reach in by_row.items()}
-        pool, total = unplaced[motif], sum(weights.values())
+        pool, total = unplaced[motif], max(sum(weights.values()), 1)
         for row, weight in weights.items():
-            shares[row] = pool * weight / total, pool if len(weights) == 1 else 0, pool
+            is_sole = weight / total > 1 - _NEGLIGIBLE and loci[row].deep >= 2
+            most = round(pool * min(weight / _NEGLIGIBLE**2, 1))
+            shares[row] = pool * weight / total, round(pool * weight / total) * is_sole, most
     return shares
 
 
@@ -183,5 +186,5 @@ def size_of(
     high = None if is_open else size_for(most, _Z)
     if not locus.inside:
         return Size(reached, reached, high, "longest reads")
-    basis = "full reads" if not most else "full pairs" if least else "shared full pairs"
+    basis = "full reads" if likely < 1 else "full pairs" if least else "shared full pairs"
     return Size(size_for(likely, 0), size_for(least, -_Z), high, basis)
