@@ -115,7 +115,7 @@ def stages():
 
 def given(*sizes):
     print_header("uniques", "distances", "hcluster, s", "mothur cluster, s", "times")
-    for size in map(int, sizes or (2000, 4000)):
+    for size in map(int, sizes or (3000, 5000)):
         folder, plain = SCRATCH / "esprit-few", SCRATCH / "esprit-few.dist"
         ours("distances", sample_of(uniques_of(MISEQ), size), out=folder)
         command_cost("sh", "-c", 'gzip -dc "$0" > "$1"', folder / "distances.dist.gz", plain)

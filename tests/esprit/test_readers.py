@@ -144,6 +144,7 @@ def test_lists_and_transposed_tables(saved):
         (TABLE.replace("o3", "o1"), "line 4: repeats the name 'o1'"),
         (TABLE + "o4\t1\t1\t1\t1\n", "line 5"),
         (TABLE.split("\n", 1)[1], "no header"),
+        ("x\ty\totu\n3\t0\to1\n1\t2\to2\n", "must be the first column"),
         (SHARED[:-3], "line 3: has 2 OTUs, but says 3"),
         (LIST.replace("\tc", "\ta"), "lists 'a' twice"),
         (">r\nACGT\n", "not an OTU table"),

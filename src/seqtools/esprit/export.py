@@ -64,6 +64,8 @@ def write_count_table(path: Path, reads: Community, names: pl.Series, row_of: np
     )
     body = frame.select(pl.format("{}\t{},{}", opening.otherwise(pl.lit("")), "sample", "reads"))
     numbered = "\t".join(f"{number},{name}" for number, name in enumerate(samples, 1))
+    # mothur turns the header's hyphens into underscores, and finds no sample unless these match.
+    numbered = numbered.replace("-", "_")
     header = "\t".join(["Representative_Sequence", "total", *samples])
     text = body.to_series().str.join("").item()
     path.write_text(

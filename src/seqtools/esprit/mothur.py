@@ -107,6 +107,8 @@ def read_count_table(path: StrPath) -> Assignments:
         raise table.error(header, "has a sample with no name, or two with one name")
     entries, seen = [], set()
     for row in table.rows[start + 1 :]:
+        if row is table.rows[-1] and row.cells[0].lower() == "total":
+            break
         name, total, *cells = row.cells if len(row.cells) > 1 else [*row.cells, ""]
         counts = _counts_by_sample(table, row, cells if header.cells[2:] else [total], len(samples))
         if sum(count for _, count in counts) != table.count(row, total):

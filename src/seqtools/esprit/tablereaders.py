@@ -13,6 +13,7 @@ from seqtools.esprit.textfiles import Row, TextTable, read_text_table
 from seqtools.files import StrPath, stem
 
 _TOTALS = {"total", "totals", "sum", "grand total"}
+_NAMES_TITLE = re.compile(r"#?((otu|asv|feature)s?[ _.]?(id|name)?|id|name)", re.IGNORECASE)
 _HAS_A_VALUE = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
 
 
@@ -129,6 +130,9 @@ def _read_plain(text: TextTable, samples_as_rows: bool) -> OtuTable:
         if len(row.cells) > len(titles):
             raise text.error(row, f"has {len(row.cells)} cells, but the header has {len(titles)}")
         row.cells.extend([""] * (len(titles) - len(row.cells)))
+    named = [i for i, title in enumerate(titles) if _NAMES_TITLE.fullmatch(title)]
+    if named and named[0] and all(_HAS_A_VALUE.fullmatch(row.cells[0]) for row in rows):
+        raise text.error(header, f"the names, under {titles[named[0]]!r}, must be the first column")
     counted = [
         column
         for column, title in enumerate(titles)
