@@ -322,7 +322,7 @@ def test_npy_and_parquet(read):
     for write, ids in [
         (lambda file: np.save(file, np.asfortranarray(VALUES, ">f4")), "123"),
         (polars.write_parquet, "xyz"),
-        (polars.select("a", "b", "c", "gene").write_parquet, "xyz"),
+        (polars.select(pl.lit("word"), "a", "b", "c", "gene").write_parquet, "xyz"),
     ]:
         found = read(saved(write))
         assert found.ids == list(ids)

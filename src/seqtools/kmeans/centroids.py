@@ -36,7 +36,7 @@ class Centroids(NamedTuple):
 
 
 def new_centroids(start: NDArray[np.float64], columns: int) -> Centroids:
-    """Take unit vectors, as k x padded columns."""
+    """Take over unit vectors, as k x padded columns; updates change them in place."""
     k, width = start.shape
     sketch = np.add.reduceat(start, np.arange(0, columns, -(-columns // _SKETCH_COLUMNS)), axis=1)
     groups = _similar_groups(sketch.astype(np.float32), np.arange(k), -(-k // GROUP))
@@ -44,7 +44,7 @@ def new_centroids(start: NDArray[np.float64], columns: int) -> Centroids:
     for group, clusters in enumerate(groups):
         members[group, : len(clusters)] = clusters
     centroids = Centroids(
-        exact=start.copy(),
+        exact=start,
         coarse=aligned_zeros((k, width // 2), np.int32),
         panels=aligned_zeros((len(groups), (columns + 1) // 2, GROUP), np.int32),
         members=members,

@@ -42,7 +42,7 @@ def iterate(
     workers: Workers,
     advance: Callable[[float], None] = lambda amount: None,
 ) -> Run:
-    """Run from the unit vectors `start`. The last iteration is the one that moves no row."""
+    """Move the unit vectors `start`, in place. The last iteration is one that moves no row."""
     count, k = len(profiles.rows), len(start)
     centroids = new_centroids(start, profiles.columns)
     bounds = new_bounds(count, centroids)

@@ -11,6 +11,8 @@ from seqtools.kmeans.reading.columns import (
     check_annotation,
     choose_roles,
     is_gap,
+    is_id_name,
+    is_text,
     stray_word,
 )
 from seqtools.kmeans.reading.table import Table, check_size, check_width, numbered_rows
@@ -31,7 +33,10 @@ def frame_values(frame: Any) -> NDArray[np.float64]:
 def read_frame(frame: Any, chosen: Sequence[str], layout: str) -> Table:
     names, columns = _named_columns(frame)
     samples = [_as_text(column[:_SAMPLE_ROWS]) for column in columns]
-    roles = choose_roles(names, samples, chosen=chosen)
+    # pandas saves its index as the last column.
+    ends_with_ids = bool(names) and is_id_name(names[-1]) and not is_id_name(names[0])
+    id_column = len(names) - 1 if ends_with_ids and is_text(samples[-1]) else None
+    roles = choose_roles(names, samples, chosen=chosen, id_column=id_column)
     annotations = {i: _as_text(columns[i]) for i in roles.annotation}
     for i in roles.unsure:
         check_annotation(names[i], annotations[i])
