@@ -124,7 +124,7 @@ def test_tables_as_people_save_them(saved, content):
 
 
 def test_lists_and_transposed_tables(saved):
-    for content in LIST, LIST.split("\n", 1)[1]:
+    for content in LIST, LIST.replace("Otus", "ASVs"), LIST.split("\n", 1)[1]:
         tables = read_otu_tables(saved(content))
         assert {k: t.totals.tolist() for k, t in tables.items()} == {"unique": [5, 1], "0.03": [6]}
     groups = mothur.read_groups(saved("a x\nb;size=4 y\nc y\n", "groups"))

@@ -14,6 +14,7 @@ from seqtools.files import StrPath, stem
 
 _TOTALS = {"total", "totals", "sum", "grand total"}
 _NAMES_TITLE = re.compile(r"#?((otu|asv|feature)s?[ _.]?(id|name)?|id|name)", re.IGNORECASE)
+_NUMBER_TITLE = r"num[a-z]+s\b"  # numOtus, numASVs or numPhylos
 _HAS_A_VALUE = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
 
 
@@ -27,12 +28,12 @@ def read_otu_tables(
     text = read_text_table(path)
     if text.rows[0].cells[0].startswith("{"):
         raise InputError(text.source, "is BIOM; make a table of it with `biom convert --to-tsv`")
-    if (header := text.start_at("label", "numotus")) is not None or _is_bare_list(text):
+    if (header := text.start_at(rf"label\t{_NUMBER_TITLE}")) is not None or _is_bare_list(text):
         rows = text.rows if header is None else text.rows[header + 1 :]
         tables = _read_list(text, rows, listed, stem(path))
     elif listed:
         raise OptionError("--groups and --count-table apply only to a .list file")
-    elif (header := text.start_at("label", "group", "numotus")) is not None:
+    elif (header := text.start_at(rf"label\tgroup\t{_NUMBER_TITLE}")) is not None:
         tables = _read_shared(text, text.rows[header + 1 :])
     else:
         tables = {None: _read_plain(text, samples_as_rows)}

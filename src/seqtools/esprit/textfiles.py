@@ -38,10 +38,10 @@ class TextTable:
         wanted = f"a whole number up to {MAX_COUNT:,}, with no separators"
         raise self.error(row, f"{cell[:40]!r} is not a count of reads: {wanted}")
 
-    def start_at(self, *first_cells: str) -> int | None:
-        """Return the place of the first row that starts with these cells, in any letter case."""
+    def start_at(self, pattern: str) -> int | None:
+        """Return the place of the first row whose first cells, joined by tabs, fit `pattern`."""
         for place, row in enumerate(self.rows[:_LINES_THAT_SHOW_THE_SEPARATOR]):
-            if tuple(cell.lower() for cell in row.cells[: len(first_cells)]) == first_cells:
+            if re.match(pattern, "\t".join(row.cells[:3]), re.IGNORECASE):
                 return place
         return None
 
