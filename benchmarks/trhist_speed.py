@@ -131,8 +131,10 @@ def peers() -> None:
         reads = [line.strip() for line in islice(file, 1, 80_000, 4)]
     (fasta := HERE / "sample.fa").write_text("".join(f">{i}\n{r}\n" for i, r in enumerate(reads)))
     list(trhist.find_repeats(reads))
+    # TRF's exit code is its count of sequences.
+    trf = 'trf "$1" 2 7 7 80 10 40 20 -h -ngs; [ $? != 127 ]'
     costs = {
-        "trf 2 7 7 80 10 40 20": command_cost("trf", fasta, 2, 7, 7, 80, 10, 40, 20, "-h", "-ngs"),
+        "trf 2 7 7 80 10 40 20": command_cost("sh", "-c", trf, "sh", fasta),
         "pytrf.ATRFinder": call_cost(lambda: [pytrf.ATRFinder("r", r).as_list() for r in reads]),
         "pytrf.STRFinder (exact)": call_cost(
             lambda: [pytrf.STRFinder("r", r).as_list() for r in reads]
