@@ -84,7 +84,9 @@ def scan() -> None:
 
 def threads() -> None:
     print_header("input", "1 thread, s", "2 threads, s", "speed-up")
-    for name, files in ("3 M pairs", mates("art")), ("BAM, 0.9 M pairs", [BAM]):
+    joined("large", [mates("art")] * 3)
+    inputs = {"3 M pairs": mates("art"), "9 M pairs": mates("large"), "BAM, 0.9 M pairs": [BAM]}
+    for name, files in inputs.items():
         one, two = (scan_cost(*files, threads=count, repeats=3).wall for count in (1, 2))
         print_row(name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}")
 
