@@ -2,6 +2,7 @@ import json
 import random
 
 import pytest
+from Bio.Align import PairwiseAligner
 from Bio.Seq import Seq
 from Bio.SeqRecord import SeqRecord
 from esprit.twins import mutated, random_bases, reverse_complement, write_fasta
@@ -59,7 +60,7 @@ def test_primers_are_cut_off_on_either_strand():
         whole,
         reverse_complement(whole),
         "CA" + forward[2:] + A + closing,
-        "CAC" + forward[3:] + A + closing,
+        "CACA" + forward[4:9] + "TT" + forward[11:] + A + closing,
         forward + A,
     ]
     primers = {"primer": "gtgYcagcMgccgcgguaa", "reverse_primer": "GGACTACIVGGGTWTCTAAT"}
@@ -71,6 +72,24 @@ def test_primers_are_cut_off_on_either_strand():
     assert only_reverse.sequences == [whole[:127].encode()]
     with pytest.raises(OptionError, match="IUPAC"):
         Preparation(primer="515F")
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("allowed", [0, 1, 3])
+def test_primers_are_found_at_their_edit_distance(allowed):
+    primer, chance = "GTGCCAGCAGCCGCGGTAA", random.Random(allowed)
+    aligner = PairwiseAligner(match_score=0, mismatch_score=-1, gap_score=-1)
+    aligner.end_deletion_score = 0
+    reads = []
+    for _ in range(200):
+        typed = list(primer)
+        for place in chance.sample(range(12), chance.randrange(5)):
+            typed[place] = chance.choice(["", "A", "T", typed[place] + "C"])
+        reads.append("".join(typed) + A)
+    expected = [-aligner.score(read, primer) <= allowed for read in reads]
+    community = prepared(reads, primer=primer, primer_mismatches=allowed)
+    assert list(community.names) == [str(n) for n, kept in enumerate(expected, 1) if kept]
+    assert community.sequences == [A.encode()] and not all(expected)
 
 
 def test_expected_errors_are_counted_between_the_primers():

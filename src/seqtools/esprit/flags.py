@@ -62,7 +62,7 @@ preparation = _gathered(
     Preparation,
     _flag(Preparation, "primer", str, "Forward primer; it and all before it are cut off."),
     _flag(Preparation, "reverse-primer", str, "Reverse primer as ordered; cut off likewise."),
-    _flag(Preparation, "primer-mismatches", int, "Mismatches allowed in each primer."),
+    _flag(Preparation, "primer-mismatches", int, "Mismatches or gaps allowed in each primer."),
     _flag(Preparation, "min-length", int, "Drop shorter reads.  [default: half the median]"),
     _flag(Preparation, "max-length", int, "Drop longer reads."),
     _flag(Preparation, "max-ambiguous", int, "Drop reads with more ambiguous bases."),

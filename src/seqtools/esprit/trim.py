@@ -20,6 +20,9 @@ REASONS = (
 )
 KEPT, NO_PRIMER, NO_REVERSE_PRIMER, AMBIGUOUS, EXPECTED_ERRORS, TOO_LONG, TOO_SHORT, RARE = range(8)
 
+# Each counts as one mismatch; among as many, the match with fewer gaps is taken.
+_MISMATCH, _GAP = 100, 101
+
 _ERROR_RATE = 10.0 ** (-np.maximum(np.arange(256) - 33, 0) / 10)
 
 
@@ -30,8 +33,8 @@ def trim(batch: ReadBatch, settings: Preparation) -> tuple[list[bytes], np.ndarr
     spans = batch.spans[:, [SEQUENCE, SEQUENCE_END]].copy()
     turned, fates = np.zeros(len(batch), bool), np.zeros(len(batch), np.uint8)
     if settings.primer or settings.reverse_primer:
-        closing = dna.reverse_complement((settings.reverse_primer or "").encode())
-        primers = [dna.BASE_SET[list(p)] for p in ((settings.primer or "").encode(), closing)]
+        given = settings.primer, settings.reverse_primer
+        primers = [dna.BASE_SET[list((primer or "").encode())] for primer in given]
         allowed = settings.primer_mismatches
         _cut_primers(batch.text, spans, *primers, allowed, settings.orient, turned, fates)
     most_errors = -1 if settings.max_expected_errors is None else settings.max_expected_errors
@@ -47,56 +50,74 @@ def trim(batch: ReadBatch, settings: Preparation) -> tuple[list[bytes], np.ndarr
 
 
 @inline
-def _find(bases: np.ndarray, start: int, primer: np.ndarray, allowed: int) -> tuple[int, int]:
-    """Return the first place with the fewest mismatches, and those; -1 if over `allowed`.
+def _find(
+    bases: np.ndarray, primer: np.ndarray, allowed: int, take_last: bool, costs: np.ndarray
+) -> tuple[int, int]:
+    """Return where the cheapest match of the primer ends, and its cost; -1 if there is none.
 
     A base of the read matches only if all that it may stand for is allowed by the primer.
+    `costs[i]` is that of the primer's first i bases, ending here. Those past `reach` are over the
+    allowance, and `reach` grows by at most one a base (Ukkonen).
     """
-    best, fewest = -1, allowed + 1
-    for place in range(start, len(bases) - len(primer) + 1):
-        mismatches = step = 0
-        while step < len(primer) and mismatches < fewest:
-            mismatches += bases[place + step] & ~primer[step] != 0
-            step += 1
-        if mismatches < fewest:
-            best, fewest = place, mismatches
-            if not fewest:
+    best, least = -1, (allowed + 1) * _MISMATCH - 1
+    for step in range(len(costs)):
+        costs[step] = step * _GAP
+    reach = allowed
+    for place in range(len(bases)):
+        diagonal, reach = 0, min(reach + 1, len(primer))
+        for step in range(1, reach + 1):
+            paired = diagonal + (_MISMATCH if bases[place] & ~primer[step - 1] else 0)
+            diagonal = costs[step]
+            costs[step] = min(paired, min(diagonal, costs[step - 1]) + _GAP)
+        while costs[reach] > least:
+            reach -= 1
+        if reach == len(primer) and (take_last or best < 0 or costs[reach] < least):
+            best, least = place + 1, costs[reach]
+            if not (least or take_last):
                 break
-    return best, fewest
+    return best, least
 
 
 @kernel
 def _cut_primers(
     text: np.ndarray,
     spans: np.ndarray,
-    opening: np.ndarray,
-    closing: np.ndarray,
+    forward: np.ndarray,
+    reverse: np.ndarray,
     allowed: int,
     both_strands: bool,
     turned: np.ndarray,
     fates: np.ndarray,
 ) -> None:
-    """Narrow each span to what lies between the primers, on the strand that fits them better."""
+    """Narrow each span to what lies between the primers, on the strand that fits them better.
+
+    Each primer is sought on its own strand, so its match ends where the insert begins. Of equal
+    matches, as in a concatemer, those around the first insert are taken.
+    """
+    costs = np.empty(max(len(forward), len(reverse)) + 1, np.int64)
     for read in range(len(spans)):
         first, last = spans[read, 0], spans[read, 1]
-        bases = np.empty(last - first, np.uint8)
-        fates[read], fewest = NO_PRIMER, 2 * allowed + 1
+        strands = np.empty((2, last - first), np.uint8)
+        for place in range(last - first):
+            strands[0, place] = dna.BASE_SET[text[first + place]]
+            strands[1, place] = dna.BASE_SET[dna.COMPLEMENT[text[last - 1 - place]]]
+        fates[read], least = NO_PRIMER, 0
         for strand in range(1 + both_strands):
-            for place in range(len(bases)):
-                letter = dna.COMPLEMENT[text[last - 1 - place]] if strand else text[first + place]
-                bases[place] = dna.BASE_SET[letter]
-            start, mismatches = _find(bases, 0, opening, allowed)
-            if start < 0:
+            before = after = cost = more = 0
+            if len(forward):
+                before, cost = _find(strands[strand], forward, allowed, False, costs)
+            if before < 0:
                 continue
-            start += len(opening)
-            end, more = _find(bases, start, closing, allowed) if len(closing) else (len(bases), 0)
-            if end < 0:
+            if len(reverse):
+                rest = strands[1 - strand, : last - first - before]
+                after, more = _find(rest, reverse, allowed, True, costs)
+            if after < 0:
                 fates[read] = KEPT if fates[read] == KEPT else NO_REVERSE_PRIMER
-            elif mismatches + more < fewest:
-                fates[read], fewest, turned[read] = KEPT, mismatches + more, strand
-                spans[read, 0] = last - end if strand else first + start
-                spans[read, 1] = last - start if strand else first + end
-                if not fewest:
+            elif fates[read] != KEPT or cost + more < least:
+                fates[read], least, turned[read] = KEPT, cost + more, strand
+                spans[read, 0] = first + (after if strand else before)
+                spans[read, 1] = last - (before if strand else after)
+                if not least:
                     break
 
 
