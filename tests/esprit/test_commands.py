@@ -240,7 +240,7 @@ def test_a_long_job_is_forecast_from_small_samples(monkeypatch, caplog, seconds_
     monkeypatch.setattr(forecast.time, "perf_counter", clock.item)
     with caplog.at_level(logging.INFO, "seqtools"):
         forecast.forecast(
-            lambda ranks: clock.__iadd__(len(ranks) ** 2 / 2 * seconds_a_pair), 100_000
+            lambda ranks: clock.__iadd__(len(ranks) ** 2 / 2 * seconds_a_pair), [b"A"] * 100_000
         )
     assert said in caplog.text if said else not caplog.text
     assert clock < 5

@@ -122,7 +122,8 @@ def fill_distances(
             batch = pending[start : min(start + LANES, count)]
             rows, columns, most_excess = _seat(lengths, pairs, batch, seats, excess)
             is_first_try = next_margins[batch[0]] == 0
-            margin = min(first_margin, rows) if is_first_try else 0
+            # Where the excess makes the band wide anyway, a wide margin is cheaper than a retry.
+            margin = min(max(first_margin, most_excess // 4 - 8), rows) if is_first_try else 0
             for pair in batch:
                 margin = max(margin, next_margins[pair])
             laid_rows = max(laid_rows, columns)

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,14 +13,20 @@ WORTH_SAYING_SECONDS = 30
 
 _FIRST_SAMPLE = 16
 _LARGEST_SHARE = 1 / 8
+_ODD_SHARE = 0.02
 _LONG_ENOUGH_SECONDS = 0.3
 
 
-def forecast(job: Callable[[np.ndarray], object], sequences: int) -> None:
+def forecast(job: Callable[[np.ndarray], object], bases: Sequence[bytes]) -> None:
     """Log the expected time of `job` on all ranks, if that is long and anyone is listening."""
+    sequences = len(bases)
     if not log.isEnabledFor(logging.INFO) or sequences * _LARGEST_SHARE < 2 * _FIRST_SAMPLE:
         return
-    shuffled = np.random.default_rng(0).permutation(sequences)
+    # One concatemer in a small sample would cost more than the rest, and be scaled up with it.
+    lengths = np.fromiter(map(len, bases), np.int64)
+    shortest, longest = np.quantile(lengths, [_ODD_SHARE, 1 - _ODD_SHARE])
+    usual = np.flatnonzero((shortest <= lengths) & (lengths <= longest))
+    shuffled = np.random.default_rng(0).permutation(usual)
     size, seconds = _FIRST_SAMPLE, []
     while size <= sequences * _LARGEST_SHARE:
         sample = np.sort(shuffled[:size])

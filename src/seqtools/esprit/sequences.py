@@ -65,7 +65,7 @@ def cluster(
         Workers(min(thread_count(threads), _MOST_DRIVERS)) as drivers,
         Workers(threads) as workers,
     ):
-        forecast(link, len(sequences))
+        forecast(link, sequences)
         return Otus(community, link(np.arange(len(sequences))), cutoff)
 
 
@@ -91,7 +91,7 @@ def distances(
         return stages.close_pairs(Aligner(chosen, rules, workers), cutoff, queries)
 
     with Workers(threads) as workers:
-        forecast(lambda ranks: deque(measure(ranks), 0), len(sequences))
+        forecast(lambda ranks: deque(measure(ranks), 0), sequences)
         yield from measure(np.arange(len(sequences)))
 
 
