@@ -97,27 +97,32 @@ def test_signals(job, number):
         job.assert_nothing_changed_and_rerun_works()
 
 
-def test_a_signal_does_not_wait_for_a_kernel():
-    script = """
-from seqtools import cli
+@pytest.mark.parametrize(
+    ("nogil", "guard", "code"), [(True, "nullcontext", 143), (False, "signals.fatal", -15)]
+)
+def test_a_signal_does_not_wait_for_compiled_code(nogil, guard, code):
+    script = f"""
+from contextlib import nullcontext
+from seqtools import signals
 import numba
-cli._exit_on_signals()
+signals.exit_on_arrival()
 
-@numba.njit("int64(int64)", nogil=True)
+@numba.njit("int64(int64)", nogil={nogil})
 def endless(x):
     while x:
         x = x * 3 | 1
     return x
 
-print(flush=True)
-endless(1)
+with {guard}():
+    print(flush=True)
+    endless(1)
 """
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         time.sleep(0.2)
         process.terminate()
         try:
-            assert process.wait(timeout=30) == 143
+            assert process.wait(timeout=30) == code
         finally:
             process.kill()
 

@@ -5,14 +5,13 @@ import logging
 import os
 import signal
 import sys
-import threading
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
-from seqtools import __version__, options, results
+from seqtools import __version__, options, signals
 from seqtools.errors import OptionError, SeqtoolsError
 
 log = logging.getLogger("seqtools")
@@ -95,29 +94,12 @@ def report(folder: Path, figure_format: str, multiqc: bool) -> None:
     log.info("The report is %s", folder / "report.html")
 
 
-def _exit_on_signals() -> None:
-    """Answer from a thread: Python's own handlers wait for a running kernel to return."""
-    received, sent = os.pipe()
-    os.set_blocking(sent, False)
-    signal.set_wakeup_fd(sent)
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        if signal.getsignal(number) != signal.SIG_IGN:  # nohup stays in force
-            signal.signal(number, lambda *_: None)
-
-    def watch() -> None:
-        number = os.read(received, 1)[0]
-        results.abandon_drafts()
-        os._exit(128 + number)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 def main() -> NoReturn:
     # Threads are ours to hand out; an idle BLAS pool only burns CPU and address space.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Imports make many objects and no garbage: collecting less often cuts start-up by a fifth.
     gc.set_threshold(200_000)
-    _exit_on_signals()
+    signals.exit_on_arrival()
     try:
         cli(prog_name="seqtools")
     except SystemExit as request:

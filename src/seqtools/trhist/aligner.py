@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pybwa
 
-from seqtools import dna
+from seqtools import dna, signals
 from seqtools.errors import InputError, SeqtoolsError
 from seqtools.jit import cache_folder
 from seqtools.trhist.anchor import MIN_MAPQ
@@ -41,7 +41,8 @@ class Aligner:
                     Path(folder, "index" + suffix).symlink_to(prefix + suffix)
             lines = (f"@SQ\tSN:{name}\tLN:{size}\n" for name, size in reference.contigs.items())
             Path(folder, "index.dict").write_text("".join(lines))
-            self._bwa = pybwa.BwaMem(prefix=Path(folder, "index"))
+            with signals.fatal():
+                self._bwa = pybwa.BwaMem(prefix=Path(folder, "index"))
         self._options = pybwa.BwaMemOptions(minimum_score=MIN_ANCHOR, threads=threads).finalize()
         self._batch = _ANCHORS_A_THREAD * threads
 
