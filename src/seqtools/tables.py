@@ -19,7 +19,14 @@ _GZIP_PIECE_BYTES = 1 << 18
 # and stay as they are. Apostrophes already in front count, so that the guard can be undone.
 _FORMULA = r"'*\s*(?:=|[-+@][^(|!]*[(|!])"
 _GUARDED = f"^'({_FORMULA})"
-_GUARD_TEXT = pl.col(pl.String).str.replace(f"^({_FORMULA})", "'$1")
+_NEEDS_CARE = pl.col(pl.String).str.contains(r'["\t\r\n=+@-]').any()
+# Polars' own quoting would also put quotes round an empty cell, which awk and cut then show.
+_AS_CELLS = (
+    pl.col(pl.String)
+    .str.replace(f"^({_FORMULA})", "'$1")
+    .str.replace_all('"', '""', literal=True)
+    .str.replace(r'(?s)^.*["\t\r\n].*$', '"$0"')
+)
 
 Columns = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
@@ -61,10 +68,13 @@ class TableWriter:
             self._stream.write(self._format(piece))
 
     def _format(self, frame: pl.DataFrame, line_terminator: str = "\n") -> bytes:
-        text = frame.with_columns(_GUARD_TEXT).write_csv(
+        if any(map(any, frame.select(_NEEDS_CARE).rows())):
+            frame = frame.with_columns(_AS_CELLS)
+        text = frame.write_csv(
             separator="\t",
             line_terminator=line_terminator,
             include_header=False,
+            quote_style="never",
             null_value=MISSING,
             float_precision=self._decimals,
         )

@@ -19,6 +19,7 @@ def test_names_stay_text(tmp_path):
     path = tmp_path / "t.tsv"
     write_table(path, {"id": PLAIN + FORMULAS, "=n": np.arange(16)})
     assert [row["id"] for row in rows(path)] == PLAIN + [f"'{name}" for name in FORMULAS]
+    assert "\n\t3\n" in path.read_text()
     back = read_table(path, text=["id"])
     assert back.to_dict(as_series=False) == {"id": PLAIN + FORMULAS, "=n": list(range(16))}
 

@@ -93,12 +93,13 @@ def _curves(table: pl.DataFrame, x: str, y: str) -> Curves:
 
 
 def _draw_curves(axes: Any, curves: Curves, pooled: np.ndarray | None = None) -> None:
-    """One colour for each sample while colours last, and one for all after that."""
+    """A colour and dash for each sample while those last, and one for all after that."""
     lines, names = [], []
     colours = [colour for colour in report.PALETTE if colour != "#000000"]
-    if len(curves) <= len(colours):
-        for (name, points), colour in zip(curves.items(), colours, strict=False):
-            lines += axes.plot(*points.T, color=colour, marker="o" if len(points) == 1 else "")
+    styles = [(colour, dash) for dash in ("-", "--") for colour in colours]
+    if len(curves) <= len(styles):
+        for (name, points), (colour, dash) in zip(curves.items(), styles, strict=False):
+            lines += axes.plot(*points.T, "o" if len(points) == 1 else dash, color=colour)
             names.append(_short(name))
     else:
         bundle = LineCollection(list(curves.values()), color=report.BLUE, alpha=0.4, linewidth=0.8)

@@ -51,7 +51,7 @@ def length_histograms(
     edges = np.arange(lengths.max() + 0.5, lengths.min() - width, -width)[::-1]
     parts = histogram.partition_by("motif", "sample", as_dict=True)
     floor = 0.5e6 / max(sample["reads"] for sample in samples)
-    top = 10 * floor
+    top = 70 * floor  # room for two labelled ticks
     for axes, motif in zip(grid, motifs, strict=False):
         for group, members in _groups(samples).items():
             lines = []
@@ -93,6 +93,7 @@ def full_reads(motifs: list[str], table: pl.DataFrame, samples: list[dict[str, A
     most = table["full_per_million"].to_numpy().max()
     axes.set_xscale("symlog", linthresh=least, linscale=0.5)
     axes.xaxis.set_major_formatter("{x:,.10g}")
+    axes.set_xticks([0, *least * 10 ** np.arange(np.log10(2 * most / least))])
     axes.set_yticks(range(len(motifs)), [_short(label(motif)) for motif in motifs])
     axes.set(xlim=(-least / 4, 2 * most), ylim=(len(motifs) - 0.5, -0.5))
     axes.set(xlabel="Full reads per million reads", ylabel="Motif")
@@ -130,5 +131,7 @@ def call_distribution(call: dict[str, Any], reads: pl.DataFrame, controls: list[
     panels[0].set_ylabel("Reads")
     panels[0].yaxis.set_major_locator(MaxNLocator(5, integer=True))
     handles, labels = panels[0].get_legend_handles_labels()
-    panels[1].legend(handles, labels, loc="upper center")
+    panels[1].legend(
+        handles, labels, loc="upper right", frameon=True, edgecolor="white", framealpha=1
+    )
     return figure
