@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from seqtools.errors import InputError
 from seqtools.fastx import ID_END, NAME, same_bytes
 from seqtools.files import StrPath
 from seqtools.jit import kernel
-from seqtools.parallel import Workers
+from seqtools.parallel import Workers, read_ahead
 from seqtools.reads import MAX_LENGTH, ReadBatch, read_batches
 
 BatchPair = tuple[ReadBatch, ReadBatch]
 
+_PIPE_BATCHES = 16
 _SLASH, _DOT, _UNDERSCORE, _ONE, _THREE = b"/._13"
 
 
@@ -29,12 +31,13 @@ def read_pairs(
     """Yield batches of equal length, mate beside mate. With no `second`, `first` is interleaved."""
     if second is not None and _same_file(first, second):
         raise InputError(f"{first} and {second}", "are one file, given as both mates")
-    sides = [
-        workers.prefetch(read_batches(path, phred64=phred64, max_length=max_length))
-        for path in (first, second)
-        if path is not None
-    ]
-    return deinterleave(sides[0]) if second is None else pair_up(*sides)
+    read = partial(read_batches, phred64=phred64, max_length=max_length)
+    if second is None:
+        return deinterleave(workers.prefetch(read(first)))
+    if os.path.isfile(first) or os.path.isfile(second):
+        return pair_up(workers.prefetch(read(first)), workers.prefetch(read(second)))
+    # One program may feed both pipes, and stalls on either unless both are drained together.
+    return pair_up(*(read_ahead(read(path), _PIPE_BATCHES) for path in (first, second)))
 
 
 def pair_up(firsts: Iterable[ReadBatch], seconds: Iterable[ReadBatch]) -> Iterator[BatchPair]:

@@ -1,9 +1,11 @@
 """An ordered, bounded thread map. Kernels release the GIL, so threads run them side by side."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
 from seqtools.errors import OptionError
@@ -66,3 +68,35 @@ class Workers:
         while (item := upcoming.result()) is not end:
             upcoming = self._pool.submit(next, iterator, end)
             yield item
+
+
+def read_ahead(items: Iterable[Item], depth: int) -> Iterator[Item]:
+    """Start at once to draw up to `depth` items ahead, on a thread that may block for good."""
+    ready: SimpleQueue[Any] = SimpleQueue()
+    room, is_unwanted = threading.Semaphore(depth), threading.Event()
+    end = object()
+
+    def draw() -> None:
+        try:
+            for item in items:
+                ready.put(item)
+                room.acquire()
+                if is_unwanted.is_set():
+                    return
+            ready.put(end)
+        except Exception as error:
+            ready.put(error)
+
+    def hand_over() -> Iterator[Item]:
+        try:
+            while (item := ready.get()) is not end:
+                if isinstance(item, Exception):
+                    raise item
+                room.release()
+                yield item
+        finally:
+            is_unwanted.set()
+            room.release()
+
+    threading.Thread(target=draw, daemon=True).start()
+    return hand_over()

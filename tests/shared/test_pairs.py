@@ -1,3 +1,6 @@
+import os
+import threading
+
 import pytest
 
 from seqtools import reads
@@ -54,3 +57,25 @@ def test_one_file_as_both_mates(pair):
         pair(["a", "b"], ["a", "b"], second_bases="ACGT")
     with pytest.raises(InputError, match="one file"):
         read_pairs("R1", "./R1", Workers(1))
+
+
+def test_one_program_can_feed_both_pipes(tmp_path):
+    pipes = tmp_path / "R1", tmp_path / "R2"
+    for pipe in pipes:
+        os.mkfifo(pipe)
+    counts = []
+
+    def write():
+        with pipes[1].open("w") as second, pipes[0].open("w") as first:
+            for number in range(100_000):
+                first.write(f">{number}\n{'A' * 28}\n")
+                second.write(f">{number}\n{'C' * 150}\n")
+
+    def read():
+        counts.append(sum(len(batch) for batch, _ in read_pairs(*pipes, Workers(1))))
+
+    threads = [threading.Thread(target=job, daemon=True) for job in (write, read)]
+    for thread in threads:
+        thread.start()
+    threads[1].join(timeout=120)
+    assert counts == [100_000]
