@@ -80,7 +80,9 @@ def read_batches(
     """Yield the records of a FASTA or FASTQ file in batches, none of them empty."""
     source = display_name(path)
     with naming_faults(path), open_input(path) as stream:
-        batches = _parse_stream(stream, source, max_length, allow_empty)
+        # A decompressor's own `readinto` makes a copy, a twentieth of a scan; its buffer's does not.
+        direct = getattr(stream, "_buffer", stream)
+        batches = _parse_stream(direct, source, max_length, allow_empty)
         yield from _from_phred64(batches) if phred64 else _refusing_phred64(batches)
 
 
@@ -159,7 +161,7 @@ def _parse_stream(
                 raise InputError(source, _describe(fault, text[offset], marker), place=place)
             if not count:
                 break
-            if batch.lengths.max() > max_length:
+            if size > max_length and batch.lengths.max() > max_length:
                 place = batch.place(int(np.argmax(batch.lengths > max_length)))
                 raise InputError(source, _too_long(max_length), place=place)
             yield batch
