@@ -80,7 +80,7 @@ def read_batches(
     """Yield the records of a FASTA or FASTQ file in batches, none of them empty."""
     source = display_name(path)
     with naming_faults(path), open_input(path) as stream:
-        # A decompressor's own `readinto` makes a copy, a twentieth of a scan; its buffer's does not.
+        # A decompressor's own `readinto` copies every block; that of its buffer does not.
         direct = getattr(stream, "_buffer", stream)
         batches = _parse_stream(direct, source, max_length, allow_empty)
         yield from _from_phred64(batches) if phred64 else _refusing_phred64(batches)
