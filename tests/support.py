@@ -23,3 +23,11 @@ def needs(*names):
     return pytest.mark.skipif(
         bool(missing) and not os.environ.get("CI"), reason=f"needs {', '.join(missing)}"
     )
+
+
+def edited(content, edits):
+    """Apply each (place, bytes removed, bytes added); places wrap round."""
+    for place, removed, added in edits:
+        place %= len(content) + 1
+        content = content[:place] + added + content[place + removed :]
+    return content

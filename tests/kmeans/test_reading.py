@@ -14,7 +14,7 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kmeans.twins import as_text
-from support import rows
+from support import edited, rows
 
 from seqtools import kmeans
 from seqtools.errors import InputError
@@ -372,18 +372,11 @@ EDITS = st.lists(
 )
 
 
-def mutated(content, edits):
-    for place, length, piece in edits:
-        place %= len(content) + 1
-        content = content[:place] + piece + content[place + length :]
-    return content
-
-
 @settings(max_examples=1000)
 @given(st.sampled_from([*LAYOUTS.values(), BODY, deeptools()]), EDITS)
 def test_mutated_text_gives_a_table_or_a_clean_error(read, text, edits):
     try:
-        found = read(mutated(text.encode(), edits), threads=1)
+        found = read(edited(text.encode(), edits), threads=1)
     except InputError as error:
         assert error.path is not None
     else:
@@ -397,7 +390,7 @@ def test_damage_to_one_row_leaves_the_others_right(read, place, length, piece):
     values = np.random.default_rng(0).normal(size=(20, 5)).round(3)
     lines = as_text(values).encode().splitlines()
     row = place % 20
-    lines[row + 1] = mutated(lines[row + 1], [(place // 20, length, piece)])
+    lines[row + 1] = edited(lines[row + 1], [(place // 20, length, piece)])
     try:
         found = read(b"\n".join(lines), threads=1)
     except InputError as error:
@@ -421,7 +414,7 @@ BINARY = [
 def test_mutated_binary_files_give_a_table_or_a_clean_error(read, which, edits):
     in_place = [(place, len(piece), piece) for place, _, piece in edits]
     try:
-        found = read(mutated(BINARY[which], in_place), threads=1)
+        found = read(edited(BINARY[which], in_place), threads=1)
     except InputError as error:
         assert error.path is not None
     else:

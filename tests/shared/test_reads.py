@@ -12,7 +12,7 @@ from Bio import SeqIO
 from Bio.SeqIO.QualityIO import FastqGeneralIterator
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import rows
+from support import edited, rows
 
 from seqtools import fastx, reads
 from seqtools.errors import InputError
@@ -190,17 +190,10 @@ edits = st.lists(
 )
 
 
-def mutate(content, changes):
-    for at, removed, added in changes:
-        at %= len(content) + 1
-        content = content[:at] + added + content[at + removed :]
-    return content
-
-
 @settings(max_examples=400)
 @given(fastq_files(), edits, st.integers(8, 300))
 def test_mutated_fastq_is_refused_or_read_rightly(read, content, changes, block):
-    content = content[:1] + mutate(content[1:], changes)
+    content = content[:1] + edited(content[1:], changes)
     try:
         found = read(content, block)
     except InputError:
@@ -215,7 +208,7 @@ def test_mutated_fastq_is_refused_or_read_rightly(read, content, changes, block)
 @settings(max_examples=200)
 @given(edits, st.integers(8, 100))
 def test_mutated_fasta_is_refused_or_read_rightly(read, changes, block):
-    content = b">" + mutate(b"a\nACGTAC-GT\nacgu\n>b c\n" + b"GATTACA" * 9 + b"\n>d\nNN\n", changes)
+    content = b">" + edited(b"a\nACGTAC-GT\nacgu\n>b c\n" + b"GATTACA" * 9 + b"\n>d\nNN\n", changes)
     entries = re.split(rb"\n[ \t]*>", content.replace(b"\r", b"\n")[1:])
     bodies = [entry.partition(b"\n")[2].upper() for entry in entries]
     expected = [b.translate(bytes.maketrans(b"UX?", b"TNN"), b"\n\t -.~0123456789") for b in bodies]
@@ -230,7 +223,7 @@ def test_mutated_fasta_is_refused_or_read_rightly(read, changes, block):
 @given(changes=edits)
 def test_mutated_archive_is_refused_or_read_rightly(read, pack, changes):
     try:
-        found = read(mutate(pack(FASTQ * 20), changes))
+        found = read(edited(pack(FASTQ * 20), changes))
     except InputError as error:
         assert "reads" in str(error)
     else:
