@@ -12,10 +12,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.core.datamodel import models
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, register_model
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# The width that kernels should fill. It may change their speed, never their result.
+REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32
 
 
 class Vector(types.Type):

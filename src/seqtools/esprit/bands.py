@@ -108,7 +108,6 @@ def fill_distances(
     # Targets start at row `longest`, below padding for the widest margin.
     size = (4 * longest + 2 * LANES) * LANES
     queries, targets = np.empty(size, np.uint8), np.zeros(size, np.uint8)
-    wide_queries, wide_targets = np.empty(size, costs.dtype), np.empty(size, costs.dtype)
     state, byte_state = np.empty(2 * size, costs.dtype), np.empty(2 * size, np.uint8)
     squares = np.empty(2 * LANES * LANES, np.uint8)
     seats, excess = np.empty((2, LANES), np.int64), np.empty(LANES, np.int32)
@@ -132,12 +131,8 @@ def fill_distances(
             lanes.lay_out(
                 target_codes, starts, lengths, seats[1], laid_rows, squares, below_padding
             )
-            lanes.widen(queries, rows, wide_queries)
             in_band = targets[(longest - margin) * LANES :]
-            lanes.widen(in_band, rows + most_excess + 2 * margin, wide_targets)
-            lanes.least_losses(
-                wide_queries, wide_targets, rows, excess, margin, costs, state, losses
-            )
+            lanes.least_losses(queries, in_band, rows, excess, margin, costs, state, losses)
 
             widest = np.int64(0)  # A literal 0 would be compiled for as a type of its own.
             for lane in range(LANES):

@@ -1,4 +1,4 @@
-"""Needleman-Wunsch in a band, for 32 pairs at once: one pair in each lane of a vector.
+"""Needleman-Wunsch in a band, for 32 or 64 pairs at once: one pair in each lane of a vector.
 
 Scores are turned into losses, which are never negative:
 
@@ -21,15 +21,17 @@ from numba.extending import intrinsic
 from seqtools import simd
 from seqtools.jit import inline, kernel
 
-LANES = 32
+LANES = simd.REGISTER_BYTES
+_ZIPS = LANES.bit_length() - 1
 
 # The fields of a `costs` array, whose type is that of the lanes. OPEN includes a gap's first base.
 MISMATCH, END, EXTEND, OPEN, CEILING = range(5)
 ROWS_UNCHECKED = 8
+_TILE_DIAGONALS = 32
 _ROWS_PER_REBASE = 16
 
 # Codes for A, C, G, T and ambiguous, with 0 as padding. `query & target` is 0 for a match, and at
-# least LEAST_CLASH for anything else, so the lesser of it and MISMATCH is the pair's loss.
+# least LEAST_CLASH for anything else, so in bytes the lesser of it and MISMATCH is the pair's loss.
 LEAST_CLASH = 31
 QUERY_CODES = np.array([128, 64, 32, 31, 255], np.uint8)
 TARGET_CODES = np.array([127, 191, 223, 224, 255], np.uint8)
@@ -47,9 +49,23 @@ def _plus(typing: Any, left: Any, right: Any) -> Any:
     return left(left, right), generate
 
 
+@intrinsic
+def _pair_loss(typing: Any, clash: Any, mismatch: Any) -> Any:
+    """Return `mismatch` in the lanes that clash, and 0 in the others."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        codes, losses = arguments
+        if clash == mismatch:
+            return simd.call_llvm(builder, "umin", codes.type, codes, losses)
+        clashes = builder.icmp_unsigned("!=", codes, codes.type(None))
+        return builder.select(clashes, losses, losses.type(None))
+
+    return mismatch(clash, mismatch), generate
+
+
 @inline
 def _interleave(source: np.ndarray, target: np.ndarray, at: int) -> None:
-    """Zip the halves of a 32 x 32 square of bytes. Five of these transpose it."""
+    """Zip the halves of a square of bytes. _ZIPS of these transpose it."""
     for row in range(LANES // 2):
         even = simd.convert(simd.load(source, row * LANES, LANES), np.uint16)
         odd = simd.convert(simd.load(source, (row + LANES // 2) * LANES, LANES), np.uint16)
@@ -75,18 +91,10 @@ def lay_out(
         for lane in range(LANES):
             bases = simd.load(codes, starts[reads[lane]] + min(row, lengths[reads[lane]]), LANES)
             simd.store(one, lane * LANES, bases)
-        for _ in range(2):
+        for _ in range(_ZIPS - 1):
             _interleave(one, other, 0)
-            _interleave(other, one, 0)
+            one, other = other, one
         _interleave(one, laid, row * LANES)
-
-
-@inline
-def widen(laid: np.ndarray, rows: int, wide: np.ndarray) -> None:
-    """Copy rows of codes into wider lanes, just below the sign bit."""
-    for at in range(0, rows * LANES, LANES):
-        codes = simd.convert(simd.load(laid, at, LANES), wide.dtype.type)
-        simd.store(wide, at, codes << (8 * wide.itemsize - 9))
 
 
 @inline
@@ -102,13 +110,14 @@ def _cells(
     for diagonal in range(first, end):
         at = 2 * diagonal * LANES
         clash = query & simd.load(targets, (row + diagonal) * LANES, LANES)
-        paired = _plus(simd.load(state, at, LANES), min(clash, mismatch))
+        paired = _plus(simd.load(state, at, LANES), _pair_loss(clash, mismatch))
         down = simd.load(state, at + 3 * LANES, LANES)
-        best = min(min(paired, down), across)
-        opened = _plus(best, opening)
+        from_above = min(paired, down)
+        best = min(from_above, across)
         simd.store(state, at, best)
-        simd.store(state, at + LANES, min(_plus(down, extend), opened))
-        across = min(_plus(across, extend), opened)
+        simd.store(state, at + LANES, min(_plus(down, extend), _plus(best, opening)))
+        # To reopen a gap is never cheaper, and leaving that out shortens the loop's serial chain.
+        across = min(_plus(across, extend), _plus(from_above, opening))
     return across
 
 
@@ -138,13 +147,18 @@ def least_losses(
     width = simd.largest(goal) + margin + 1
     ceiling = simd.splat(costs[CEILING], LANES)
     prices = _start(width, margin, costs, state)
-    for row in range(rows):
-        _cells(
-            simd.load(queries, row * LANES, LANES), targets, row, 0, width, ceiling, state, prices
-        )
-        if row % ROWS_UNCHECKED == 0:
-            for at in range(0, 2 * width * LANES, 2 * LANES):
-                simd.store(state, at, min(simd.load(state, at, LANES), ceiling))
+    carried = np.empty((ROWS_UNCHECKED, LANES), costs.dtype)
+    for top in range(0, rows, ROWS_UNCHECKED):
+        # A wide band is worked in slanted tiles, which stay in the cache.
+        for left in range(0, width + ROWS_UNCHECKED, _TILE_DIAGONALS):
+            for step in range(min(ROWS_UNCHECKED, rows - top)):
+                first, end = max(left - step, 0), min(left + _TILE_DIAGONALS - step, width)
+                query = simd.load(queries, (top + step) * LANES, LANES)
+                across = simd.load(carried, step * LANES, LANES) if left else ceiling
+                across = _cells(query, targets, top + step, first, end, across, state, prices)
+                simd.store(carried, step * LANES, across)
+        for at in range(0, 2 * width * LANES, 2 * LANES):
+            simd.store(state, at, min(simd.load(state, at, LANES), ceiling))
     least = _least_total(state, 0, goal, costs[END])
     for diagonal in range(1, width):
         least = min(least, _least_total(state, diagonal, goal, costs[END]))
