@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqtools.jit import inline, kernel
-from seqtools.kmeans.coarse import GROUP, ROUNDER, aligned_zeros, coarsen
+from seqtools.kmeans.coarse import DEPTH, GROUP, ROUNDER, aligned_zeros, coarsen, panel_steps
 from seqtools.kmeans.profiles import Profiles, exact_dot, exact_profile, fetch_profile
 from seqtools.kmeans.tasks import run_in_pieces
 from seqtools.parallel import Workers
@@ -28,7 +28,7 @@ class Centroids(NamedTuple):
 
     exact: NDArray[np.float64]  # k x padded columns
     coarse: NDArray[np.int32]  # k x padded pairs
-    panels: NDArray[np.int32]  # groups x pairs x GROUP
+    panels: NDArray[np.int32]  # groups x steps x GROUP x DEPTH
     members: NDArray[np.int32]  # groups x GROUP: a cluster, or -1
     places: NDArray[np.int64]  # k: flat index into `members`
     sums: NDArray[np.int64]  # k x padded columns, in fixed point
@@ -46,7 +46,7 @@ def new_centroids(start: NDArray[np.float64], columns: int) -> Centroids:
     centroids = Centroids(
         exact=start,
         coarse=aligned_zeros((k, width // 2), np.int32),
-        panels=aligned_zeros((len(groups), (columns + 1) // 2, GROUP), np.int32),
+        panels=aligned_zeros((len(groups), panel_steps(columns), GROUP, DEPTH), np.int32),
         members=members,
         places=np.argsort(members.ravel())[-k:],
         sums=np.zeros((k, width), np.int64),
@@ -164,8 +164,8 @@ def _pack(centroids: Centroids, cluster: int) -> None:
     for at in range(0, 2 * len(coarse), 8):
         coarsen(load(centroids.exact[cluster], at, 8), coarse, at)
     panel = centroids.panels[place // GROUP]
-    for pair in range(len(panel)):
-        panel[pair, place % GROUP] = coarse[pair]
+    for step in range(len(panel)):
+        store(panel, (step * GROUP + place % GROUP) * DEPTH, load(coarse, step * DEPTH, DEPTH))
 
 
 @kernel

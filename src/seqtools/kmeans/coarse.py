@@ -2,9 +2,9 @@
 
 A coarse vector is a unit vector times SCALE, rounded, and stored as int32 pairs of columns. A
 score is the dot product of two coarse vectors, and is computed without any further rounding. A
-panel holds GROUP centroids interleaved, so that one load gives the same pair of all of them:
+panel holds GROUP centroids interleaved, so that one register takes the same DEPTH pairs of each:
 
-    panel[pair, member] = coarse_centroid[member][pair]
+    panel[step, member, i] = coarse_centroid[member][step x DEPTH + i]
 """
 
 import math
@@ -14,13 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqtools.jit import inline
-from seqtools.kmeans.vectors import pair_products, prefetch, row_totals
-from seqtools.simd import convert, load, reinterpret, splat, store
+from seqtools.kmeans.vectors import pair_products, prefetch, repeated, row_totals, run_totals
+from seqtools.simd import REGISTER_BYTES, convert, load, reinterpret, splat, store
 
 # Low enough that a squared distance fits 32 bits. Not round, so that values such as 1/2 do not
 # fall half way between two integers, where the last bit of a float would decide.
 SCALE = 32_000.3183
 GROUP = 8
+DEPTH = REGISTER_BYTES // (4 * GROUP)
+_LANES = GROUP * DEPTH
 # Rows are scored eight at a time.
 TILE = 8
 # Vectors are padded with zeros to a multiple of this many columns.
@@ -44,6 +46,10 @@ def score_error(columns: int) -> int:
     return math.ceil(math.sqrt(columns) * SCALE + columns / 4 + 1e-5 * SCALE**2)
 
 
+def panel_steps(columns: int) -> int:
+    return -(-columns // (2 * DEPTH))
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """Return zeros that start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
@@ -64,19 +70,19 @@ def score_panel(coarse: NDArray, rows: NDArray, panel: NDArray, tile: NDArray) -
     """Set `tile[i, member]` to the score of row `rows[i]` with that member of the panel."""
     x0, x1, x2, x3 = coarse[rows[0]], coarse[rows[1]], coarse[rows[2]], coarse[rows[3]]
     x4, x5, x6, x7 = coarse[rows[4]], coarse[rows[5]], coarse[rows[6]], coarse[rows[7]]
-    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(np.int32(0), GROUP)
-    for pair in range(len(panel)):
-        members = load(panel, pair * GROUP, GROUP)
-        s0 += pair_products(members, splat(x0[pair], GROUP))
-        s1 += pair_products(members, splat(x1[pair], GROUP))
-        s2 += pair_products(members, splat(x2[pair], GROUP))
-        s3 += pair_products(members, splat(x3[pair], GROUP))
-        s4 += pair_products(members, splat(x4[pair], GROUP))
-        s5 += pair_products(members, splat(x5[pair], GROUP))
-        s6 += pair_products(members, splat(x6[pair], GROUP))
-        s7 += pair_products(members, splat(x7[pair], GROUP))
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(np.int32(0), _LANES)
+    for at in range(0, len(panel) * DEPTH, DEPTH):
+        members = load(panel, at * GROUP, _LANES)
+        s0 += pair_products(members, repeated(load(x0, at, DEPTH), GROUP))
+        s1 += pair_products(members, repeated(load(x1, at, DEPTH), GROUP))
+        s2 += pair_products(members, repeated(load(x2, at, DEPTH), GROUP))
+        s3 += pair_products(members, repeated(load(x3, at, DEPTH), GROUP))
+        s4 += pair_products(members, repeated(load(x4, at, DEPTH), GROUP))
+        s5 += pair_products(members, repeated(load(x5, at, DEPTH), GROUP))
+        s6 += pair_products(members, repeated(load(x6, at, DEPTH), GROUP))
+        s7 += pair_products(members, repeated(load(x7, at, DEPTH), GROUP))
     for i, scores in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-        store(tile, i * GROUP, scores)
+        store(tile, i * GROUP, run_totals(scores, DEPTH))
 
 
 @inline

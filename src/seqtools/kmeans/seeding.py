@@ -7,7 +7,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from seqtools.jit import kernel
-from seqtools.kmeans.coarse import GROUP, TILE, score_panel
+from seqtools.kmeans.coarse import DEPTH, GROUP, TILE, panel_steps, score_panel
 from seqtools.kmeans.lloyd import Run, TooFewProfilesError, iterate
 from seqtools.kmeans.profiles import Profiles, standardise
 from seqtools.kmeans.settings import Search
@@ -31,7 +31,7 @@ def kmeans_plus_plus(profiles: Profiles, k: int, random: Generator, workers: Wor
     Distances are those of the 16-bit profiles, so their sums are exact integers.
     """
     coarse, count = profiles.coarse, len(profiles.rows)
-    pairs = (profiles.columns + 1) // 2
+    steps = panel_steps(profiles.columns)
     # Whole tiles: the last row is repeated, at a distance that is held at 0.
     rows = np.minimum(np.arange(count + -count % TILE), count - 1).astype(np.uint32)
     rows = rows.reshape(-1, TILE)
@@ -44,7 +44,7 @@ def kmeans_plus_plus(profiles: Profiles, k: int, random: Generator, workers: Wor
     chosen = []
     draws = np.full(GROUP, random.integers(count))
     for fractions in random.random((k, GROUP)):
-        panel = coarse[draws, :pairs].T.copy()
+        panel = coarse[draws].reshape(GROUP, -1, DEPTH).swapaxes(0, 1)[:steps].copy()
         arguments = coarse, rows, lengths, distances, panel, lengths[draws], trials
         totals = reduce(np.add, run_in_pieces(workers, _try_rows, len(rows), cost, *arguments))
         best = totals.argmin()

@@ -1,6 +1,7 @@
 """Vector operations that only k-means needs, as portable LLVM IR."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -27,6 +28,30 @@ def pair_products(typing: Any, left: Any, right: Any) -> Any:
         return builder.add(even, odd)
 
     return left(left, right), generate
+
+
+@intrinsic(prefer_literal=True)
+def repeated(typing: Any, vector: Any, times: Any) -> Any:
+    """Lay copies of a vector end to end."""
+    lanes = [*range(vector.lanes)] * times.literal_value
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _shuffle(builder, arguments[0], arguments[0], lanes)
+
+    return Vector(vector.dtype, len(lanes))(vector, times), generate
+
+
+@intrinsic(prefer_literal=True)
+def run_totals(typing: Any, vector: Any, length: Any) -> Any:
+    """Add up each run of `length` integer lanes."""
+    step = length.literal_value
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole = arguments[0]
+        terms = (_shuffle(builder, whole, whole, range(i, vector.lanes, step)) for i in range(step))
+        return reduce(builder.add, terms)
+
+    return Vector(vector.dtype, vector.lanes // step)(vector, length), generate
 
 
 @intrinsic
@@ -139,7 +164,7 @@ def _row_reduction(combine: Callable[..., Any]) -> Any:
     """Make a function that reduces each row of an 8 x 8 tile, given as a vector of 64 lanes."""
 
     @intrinsic
-    def reduce(typing: Any, tile: Any) -> Any:
+    def reduce_rows(typing: Any, tile: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             whole = arguments[0]
             rows = [_shuffle(builder, whole, whole, range(at, at + 8)) for at in range(0, 64, 8)]
@@ -152,7 +177,7 @@ def _row_reduction(combine: Callable[..., Any]) -> Any:
 
         return Vector(tile.dtype, 8)(tile), generate
 
-    return reduce
+    return reduce_rows
 
 
 row_totals = _row_reduction(lambda builder, left, right: builder.add(left, right))
