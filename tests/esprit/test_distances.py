@@ -117,6 +117,14 @@ def test_reads_of_4700_bases():
     ]
 
 
+@needs("parasail")
+def test_parasail_on_long_unlike_reads_with_dear_gaps():
+    scoring = Scoring(match=9, gap_open=11, gap_extend=6, gaps="each", min_overlap=0)
+    rng = random.Random(0)
+    reads = [random_bases(rng, 900).encode() for _ in range(2)]
+    assert align_whole(*reads, scoring).distance == biopython_distance(*reads, scoring)
+
+
 @pytest.mark.parametrize("name", [*REAL_SETS, "pacbio_fecal_ccs.fastq"])
 def test_real_reads(data, name):
     sequences = esprit.prepare(data / "amplicons" / f"{name}.gz").sequences

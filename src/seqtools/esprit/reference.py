@@ -79,7 +79,8 @@ def align_whole(first: bytes, second: bytes, scoring: Scoring) -> Alignment:
     if max(map(abs, weights)) > _LARGEST_WEIGHT:
         raise SeqtoolsError("parasail cannot hold these scores for reads this long and unlike")
     fits_32_bits = max(map(abs, weights)) * total < _LARGEST_WEIGHT // 2
-    trace = parasail.sg_trace_scan_32 if fits_32_bits else parasail.sg_trace_scan_64
+    # The 64-bit scan is no choice: it goes wrong once a long gap's weight passes 32 bits.
+    trace = parasail.sg_trace_scan_32 if fits_32_bits else parasail.sg_trace_striped_64
     result = trace(*reads, *weights[2:], parasail.matrix_create("ACGTNX", *weights[:2]))
     best = _describe(first, second, result.traceback.query, result.traceback.ref, scoring)
     if (best.score, -best.differences) >= (0, 0):
