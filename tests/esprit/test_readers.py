@@ -112,6 +112,8 @@ def test_mothurs_own_layouts(data):
         TABLE.replace("\t", "  "),
         TABLE.removeprefix("otu\t"),
         '"","x","y"\n"o1",3,0\n"o2",1,2\n"o3",0,1\n',
+        '"","Otu1","Otu2","Otu3"\n"x",3,1,0\n"y",0,2,1\n',
+        "\t".join(base * 30 for base in "ACG") + "\nx\t3\t1\t0\ny\t0\t2\t1\n",
         "My OTUs, 2024\n\n" + TABLE + "Total\t4\t3\n",
         "# Constructed from biom file\n#OTU ID\tx\ty\ttaxonomy\n"
         "o1\t3.0\t0.0\tk; p\no2\t1.0\t2.0\t\no3\t0\t1\tk\n",

@@ -14,6 +14,10 @@ from seqtools.files import StrPath, stem
 
 _TOTALS = {"total", "totals", "sum", "grand total"}
 _NAMES_TITLE = re.compile(r"#?((otu|asv|feature)s?[ _.]?(id|name)?|id|name)", re.IGNORECASE)
+# As mothur, USEARCH, QIIME and DADA2 name OTUs: by number, by checksum, or by the sequence.
+_OTU_NAME = re.compile(
+    r"(z?otu|asv|sv|denovo)[ _.-]?[0-9]+|[0-9a-f]{32,40}|[acgt]{30,}", re.IGNORECASE
+)
 _NUMBER_TITLE = r"num[a-z]+s\b"  # numOtus, numASVs or numPhylos
 _HAS_A_VALUE = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
 
@@ -150,7 +154,13 @@ def _read_plain(text: TextTable, samples_as_rows: bool) -> OtuTable:
             if name in seen or not name:
                 raise text.error(row, f"repeats the name {name!r}" if name else "lacks a name")
             seen.add(name)
-    return _from_columns(down, counts) if samples_as_rows else _from_columns(across, counts.T)
+    if samples_as_rows or (_are_otus(across) and not _are_otus(down)):
+        return _from_columns(down, counts)
+    return _from_columns(across, counts.T)
+
+
+def _are_otus(names: list[str]) -> bool:
+    return all(map(_OTU_NAME.fullmatch, names))
 
 
 def _is_title(text: TextTable, place: int) -> bool:
