@@ -92,6 +92,13 @@ LAYOUTS = {
     .replace("NA", "#N/A"),
     "annotation": with_columns("symbol\tnote\tLength", "TP53\ta b\t100"),
     "statistics": with_columns("baseMean\tpadj", "3.5\t0.01"),
+    "limma": with_columns("logFC\tAveExpr\tt\tP.Value\tadj.P.Val\tB", "1\t2\t3\t0.1\t0.2\t-4"),
+    "edgeR": with_columns("logFC\tlogCPM\tF\tPValue\tFDR", "1\t2\t3\t0.1\t0.2"),
+    "numbers that are no samples": with_columns("hgnc_id\tcluster\tMean", "11998\t2\t3.5"),
+    "row numbers": "".join(
+        f"{number}\t{line}"
+        for number, line in zip(["", 1, 2, 3], PLAIN.splitlines(True), strict=True)
+    ),
     "featureCounts": "# Program:featureCounts\n"
     + with_columns("Chr\tStart\tEnd\tStrand\tLength", "1\t5\t9\t+\t5").replace("id", "Geneid"),
     "htseq": PLAIN + "__no_feature\t9\t9\t9\n__ambiguous\t1\t1\t1\n",
@@ -182,6 +189,18 @@ def counts(first_cells, header="", columns=4):
         ("strain\t5\t0\t20\n" + BODY * 4, "x", (12, 3), "5"),
         ("w\t0\t0\t0\n" + BODY * 4, "w", (13, 3), "column2"),
         ("chr1\t0\t50\t1\t2\t3\nchr1\t50\t99\t4\t5\t6\n", "chr1", (2, 3), "column4"),
+        ("chr1\t0\t50\tp\t9\t+\t1\t2\t3\nchr1\t50\t99\tq\t7\t-\t4\t5\t6\n", "p", (2, 3), "column7"),
+        (
+            counts([f"2\t{start}\t{start + 9}" for start in range(0, 200, 10)]),
+            "2",
+            (20, 4),
+            "column4",
+        ),
+        (counts(sorted(map(str, range(1, 200, 7)))), "1", (29, 4), "column2"),
+        (counts(["x"] * 3, "tracking_id\t103\t101\t107\t102\n"), "x", (3, 4), "103"),
+        (counts(["1\t71", "2\t5", "3\t300"], "\tgene\ta\tb\tc\td\n"), "71", (3, 4), "a"),
+        (counts(["x\t1", "y\t2", "z\t3"], "gene\tX\ta\tb\tc\td\n"), "x", (3, 4), "a"),
+        ("gene\tpadj\tX\tB\tF\n" + BODY.replace("\n", "\t1\n"), "x", (3, 3), "X"),
         ("gene\tstart\tmid\tend\n" + BODY, "x", (3, 3), "start"),
         (counts(range(7, 40), "n\ta\tb\tc\td\n"), "7", (33, 4), "a"),
         (counts([71, 5, 300], "Entrez ID\ta\tb\tc\td\n"), "71", (3, 4), "a"),
@@ -229,6 +248,7 @@ LONG = PLAIN + BODY * 200
         ("w\t1\toops\t3\n" + BODY, "line 1: .* 'oops'. Give --header"),
         (counts(["x"] * 30, "strain\t0\t2\t4\t8\t9\t12\n", 6), "line 1: holds rising numbers"),
         (counts([71, 5, 300], "liver\ta\tb\tc\td\n"), "give --columns 2-"),
+        (counts([37 * i % 101 for i in range(60)]), "give --columns 2-"),
         ("#1.2\n4\t3\n" + with_columns("Description", "d"), "promises 4 rows"),
         ("#1.2\n3\t4\n" + with_columns("Description", "d"), "promises 4 samples"),
         (deeptools(group_boundaries=[0, 2, 9]), "promises 9 rows"),

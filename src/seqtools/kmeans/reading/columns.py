@@ -22,15 +22,21 @@ _NUMBER = re.compile(
 _ID_NAME = re.compile(
     r"((id|identifier|name|symbol|gene|probe|probeset|y?orf|uid|feature|transcript|target|protein|"
     r"region|peak|locus|otu|accession|entrez|ensembl|ncbi|hgnc|row|index|sample|time|cluster)s?)+|"
-    r"idref|locustag|mz|unnamed0|indexlevel0"
+    r"idref|locustag|mirna|mz|unnamed0|indexlevel0"
 )
 _ID_ENDING = re.compile(r"(?i:[\W_](id|name|symbol))$|[a-z](ID|Id|Name)$")
 # Columns that hold numbers, or some, and are never samples.
 _NOT_SAMPLES = re.compile(
     r"(effective|gene|transcript|exon)?length|width|strand|gweight|gorder|description|"
-    r"(gene|entrez|entrezgene|tax)id|entrez(gene)?|(gene)?(name|symbol)|"
+    r"(gene|entrez|entrezgene|tax)?id|entrez(gene)?|(gene)?(name|symbol)|gene|probe|cluster|"
+    r"index|level0|unnamed0|indexlevel0|copies|gccontent|(row)?(mean|sum)s?|average|variance|"
     r"basemean|log2foldchange|lfcse|stat|logfc|logcpm|aveexpr|pval(ue)?|padj|adjpval|qval(ue)?|fdr"
 )
+# limma's and edgeR's one-letter statistics could name samples, except after these columns.
+_STATISTIC_PAIRS = {
+    *(("aveexpr", "t"), ("aveexpr", "f"), ("adjpval", "b")),
+    *(("logcpm", "f"), ("logcpm", "lr")),
+}
 _CHROMOSOME = re.compile(r"chr|chrom|chromosome(name)?|seqnames?|contig")
 _POSITION = re.compile(r"(chrom|tx|gene)?(start|end|stop)(position)?|pos|position|score")
 
@@ -59,7 +65,9 @@ def is_word(cell: str) -> bool:
 
 
 def is_id_name(name: str) -> bool:
-    return not name or (len(name) < 40 and _ID_NAME.fullmatch(_plain(name)) is not None)
+    if len(name) < 40 and _ID_NAME.fullmatch(_plain(name)):
+        return True
+    return not name or _ID_ENDING.search(name) is not None
 
 
 def is_text(cells: Iterable[str]) -> bool:
@@ -102,22 +110,30 @@ def choose_roles(
     used = [i for i, name in enumerate(names) if name or any(samples[i])]
     plain = [_plain(name) for name in names]
     chromosomes = {i for i in used if _CHROMOSOME.fullmatch(plain[i])}
-    known = {*described, *chromosomes} | {
+    counters = {i for i in used if _is_row_counter(plain[i], samples[i])}
+    known = {*described, *chromosomes, *counters} | {
         i
         for i in used
-        if _NOT_SAMPLES.fullmatch(plain[i]) or (chromosomes and _POSITION.fullmatch(plain[i]))
+        if _NOT_SAMPLES.fullmatch(plain[i])
+        or _ID_ENDING.search(names[i])
+        or (plain[i - 1], plain[i]) in _STATISTIC_PAIRS
+        or (chromosomes and _POSITION.fullmatch(plain[i]))
     }
     texts = {i for i in used if i not in known and is_text(samples[i])}
     selected = select_columns(names, chosen)
     if id_column is None and used:
         first, others = used[0], [i for i in used[1:4] if i not in known | texts]
-        labelled = [i for i in used if i in known | texts and is_id_name(names[i])]
-        if first in chromosomes and labelled:
+        labelled = [
+            i
+            for i in sorted((known | texts) - counters)
+            if is_id_name(names[i]) and plain[i] != "cluster"
+        ]
+        if first in chromosomes | counters and labelled:
             id_column = labelled[0]
-        elif first in known | texts or is_id_name(names[first]) or _ID_ENDING.search(names[first]):
+        elif first in known | texts or is_id_name(names[first]):
             id_column = first
-        elif labelled or names[used[-1]] == "__index_level_0__":
-            id_column = labelled[0] if labelled else used[-1]
+        elif labelled:
+            id_column = labelled[0]
         elif selected or (guess_ids and _numbers_are_ids(first, others, names, samples)):
             id_column = first
         else:
@@ -131,6 +147,17 @@ def choose_roles(
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
+
+
+def _is_row_counter(plain_name: str, cells: Sequence[str]) -> bool:
+    """Recognise the row numbers that R and pandas write, also when read and written again."""
+    if plain_name not in ("", "x", "index", "level0", "unnamed0") or len(cells) < 3:
+        return False
+    return any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
+
+
+def _mostly_differ(cells: Sequence[str]) -> bool:
+    return 10 * len(set(cells)) >= 9 * len(cells)
 
 
 def _numbers_are_ids(
@@ -147,14 +174,19 @@ def _numbers_are_ids(
         return True
     stems = {re.sub(r"\d+", "", names[i]) for i in others}
     named_like_a_sample = re.sub(r"\d+", "", names[first]) in stems
-    if 10 * len(set(numbers)) < 9 * len(numbers):
+    if not _mostly_differ(cells):
         return False
     beside = [cell for i in others for cell in samples[i] if is_number(cell)]
     are_counts = all(cell.lstrip("-").isdecimal() for cell in beside)
     if not are_counts and len(numbers) > 10:
         return True
-    if named_like_a_sample:
-        return len(numbers) > 10 and numbers == sorted(numbers)
+    # htseq sorts Entrez ids as text.
+    is_sorted = len(numbers) > 10 and (numbers == sorted(numbers) or cells == sorted(cells))
+    alone_unique = len(set(cells)) == len(cells) > 50 and not any(
+        _mostly_differ(samples[i]) for i in others
+    )
+    if named_like_a_sample and (is_sorted or not alone_unique):
+        return is_sorted
     problem = (
         f"the first column, {names[first]!r}, could hold ids or a sample's values; "
         "give --columns 2- if they are ids, or --columns 1- if they are values"

@@ -11,8 +11,13 @@ from seqtools.kmeans.reading.table import DEEPTOOLS, FEATURECOUNTS, SALMON, numb
 # The totals that htseq-count, STAR and people write among the genes.
 _HTSEQ = "no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique"
 _STAR = "N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"
-TALLY_ROWS = {*_HTSEQ, *(f"__{name}" for name in _HTSEQ), *_STAR, "Total", "TOTAL", "total"}
+_TYPED = "Total", "TOTAL", "total", "Grand Total", "Sum"
+TALLY_ROWS = {*_HTSEQ, *(f"__{name}" for name in _HTSEQ), *_STAR, *_TYPED}
 BED_COLUMNS = ["chrom", "start", "end", "name", "score", "strand"]
+_BED_START = re.compile(
+    r"(?P<chrom>(?P<prefix>chr)?[\w.]+)\t(?P<start>\d{1,12})\t(?P<end>\d{1,12})\t"
+    r"([^\t]*\t[^\t]*\t(?P<strand>[-+.])\t)?"
+)
 
 
 def recognise_format(layout: Layout) -> None:
@@ -66,9 +71,25 @@ def _deeptools(layout: Layout) -> None:
 
 def _regions(layout: Layout) -> None:
     """No header, and rows that start as in a BED file."""
-    starts = ("\t".join(row.cells[:3]) for row in layout.rows)
-    if layout.names is None and all(re.fullmatch(r"chr\w+\t\d+\t\d+", text) for text in starts):
-        layout.names = BED_COLUMNS[:3] + numbered_columns(layout.width)[3:]
+    if layout.names is not None:
+        return
+    starts = [_BED_START.match("\t".join(row.cells[:6]) + "\t") for row in layout.rows]
+    if not (found := list(filter(None, starts))) or len(found) < len(starts):
+        return
+    stranded = all(start["strand"] for start in found)
+    if stranded or all(start["prefix"] for start in found) or _are_sorted_regions(found):
+        named = BED_COLUMNS if stranded else BED_COLUMNS[:3]
+        layout.names = named + numbered_columns(layout.width)[len(named) :]
+
+
+def _are_sorted_regions(found: list[re.Match[str]]) -> bool:
+    """Tell regions on chromosomes named 1, 2, ... from three columns of counts."""
+    in_order = sum(
+        one["chrom"] == following["chrom"] and int(one["start"]) < int(following["start"])
+        for one, following in pairwise(found)
+    )
+    forwards = all(int(region["start"]) < int(region["end"]) for region in found)
+    return forwards and in_order >= max(10, 0.8 * len(found))
 
 
 def _treeview(layout: Layout) -> None:
