@@ -28,7 +28,7 @@ _ID_ENDING = re.compile(r"(?i:[\W_](id|name|symbol))$|[a-z](ID|Id|Name)$")
 # Columns that hold numbers, or some, and are never samples.
 _NOT_SAMPLES = re.compile(
     r"(effective|gene|transcript|exon)?length|width|strand|gweight|gorder|description|"
-    r"(gene|entrez|entrezgene|tax)?id|entrez(gene)?|(gene)?(name|symbol)|gene|probe|cluster|"
+    r"(gene|entrez|entrezgene|tax)?id|entrez(gene)?|(gene)?(name|symbol)|gene|probe|"
     r"index|level0|unnamed0|indexlevel0|copies|gccontent|(row)?(mean|sum)s?|average|variance|"
     r"basemean|log2foldchange|lfcse|stat|logfc|logcpm|aveexpr|pval(ue)?|padj|adjpval|qval(ue)?|fdr"
 )
@@ -115,7 +115,7 @@ def choose_roles(
         i
         for i in used
         if _NOT_SAMPLES.fullmatch(plain[i])
-        or _ID_ENDING.search(names[i])
+        or _holds_labels(names[i], samples[i])
         or (plain[i - 1], plain[i]) in _STATISTIC_PAIRS
         or (chromosomes and _POSITION.fullmatch(plain[i]))
     }
@@ -147,6 +147,14 @@ def choose_roles(
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
+
+
+def _holds_labels(name: str, cells: Sequence[str]) -> bool:
+    """Under these names whole numbers are labels, but fractions are a sample's values."""
+    if not (_plain(name) == "cluster" or _ID_ENDING.search(name)):
+        return False
+    # pandas writes whole numbers with .0 in a column that has gaps.
+    return all(cell.lstrip("-").removesuffix(".0").isdecimal() for cell in filter(is_number, cells))
 
 
 def _is_row_counter(plain_name: str, cells: Sequence[str]) -> bool:
