@@ -19,6 +19,8 @@ from seqtools.kmeans.reading import matrix
 
 VALUES, TRUTH = planted(240, 8, 4, noise=0.3)
 COUNTS = np.random.default_rng(0).poisson(2 ** (VALUES + 5) * np.linspace(0.2, 5, 8))
+# Fewer genes than samples, at levels that differ as real genes' do.
+PANEL = np.random.default_rng(0).poisson(np.geomspace(5, 5e4, 20)[:, None] * np.linspace(1, 3, 60))
 AWKWARD = ["a b", 'say "hi"', "x,y", "tab\there", "two\nlines", "<b>$x$</b>", "=1+1", "cluster"]
 
 
@@ -117,11 +119,22 @@ def log_cpm(counts):
         (COUNTS + 0.5, ["--transform", "log-cpm"], log_cpm(COUNTS + 0.5)),
         (COUNTS.T, ["--transpose"], log_cpm(COUNTS)),
         (COUNTS, ["--transpose"], log_cpm(COUNTS).T),
+        (PANEL, [], log_cpm(PANEL)),
+        (PANEL, ["--transpose"], log_cpm(PANEL).T),
+        (PANEL.T, ["--transpose"], log_cpm(PANEL)),
+        (PANEL[:, :9].T, [], log_cpm(PANEL[:, :9]).T),
         (VALUES.round(), ["--spearman"], pd.DataFrame(VALUES.round()).rank(axis=1)),
     ],
 )
 def test_transforms(kmeans, values, options, prepared):
     assert_clustered(kmeans(as_text(values), "-k", 4, *options), prepared)
+
+
+def test_the_side_taken_for_the_samples_is_stated(kmeans):
+    kmeans(as_text(PANEL.T), "-k", 2, "--transpose")
+    assert "each sample (the file's rows)" in kmeans.said and "do not show" not in kmeans.said
+    kmeans(as_text(COUNTS), "-k", 2, "--transpose")
+    assert "(the file's columns)" in kmeans.said and "do not show which side" in kmeans.said
 
 
 def test_estimated_counts_are_normalised_but_logs_in_that_layout_are_not(kmeans):
@@ -199,6 +212,38 @@ def test_assign_normalises_a_whole_new_table_by_its_own_depths(kmeans):
     assert rows(deeper / "clusters.tsv") == rows(first / "clusters.tsv")
     kmeans(as_text(COUNTS).replace("s3", "other"), "--assign", first, code=1)
     assert "only one of them has 'other'" in kmeans.said
+
+
+def test_assign_tells_the_same_libraries_from_others_by_their_rows(kmeans, sheet):
+    first = kmeans(as_text(COUNTS), "-k", 4, "--replicates", sheet)
+    for count, options in (200, []), (30, ["--replicates", sheet]):
+        some = kmeans(as_text(COUNTS[:count]), "--assign", first, *options)
+        assert rows(some / "clusters.tsv") == rows(first / "clusters.tsv")[:count]
+    others = (COUNTS * np.arange(1, 9))[:100]
+    folder = kmeans(as_text(others), "--assign", first)
+    assert_clustered(folder, log_cpm(others).reshape(-1, 2, 4).mean(axis=1))
+    assert "not the first table's libraries" in kmeans.said
+
+
+def test_assign_takes_unknown_rows_for_more_genes_and_says_if_in_doubt(kmeans):
+    first = kmeans(as_text(COUNTS), "-k", 4)
+    for counts, doubted in (COUNTS, False), (COUNTS * np.arange(1, 9), True):
+        folder = kmeans(as_text(counts).replace("\ng", "\nnew"), "--assign", first)
+        assert_clustered(folder, np.log2(counts / COUNTS.sum(axis=0) * 1e6 + 1))
+        assert ("if these are other libraries" in kmeans.said) == doubted
+
+
+def test_assign_keeps_the_side_that_held_the_samples(kmeans):
+    first = kmeans(as_text(COUNTS), "-k", 3, "--transpose")
+    genes, samples = [f"g{i}" for i in range(240)], [f"s{i}" for i in range(8)]
+    again = kmeans(as_text(COUNTS.T, samples, genes), "--assign", first)
+    assert rows(again / "clusters.tsv") == rows(first / "clusters.tsv")
+
+
+@pytest.mark.parametrize("tables", [(COUNTS, log_cpm(COUNTS)), (log_cpm(COUNTS), COUNTS)])
+def test_assign_warns_of_another_kind_of_value(kmeans, tables):
+    kmeans(as_text(tables[1]), "--assign", kmeans(as_text(tables[0]), "-k", 4))
+    assert "counts, but it gets the saved transform" in kmeans.said
 
 
 def test_treeview_files_are_read_by_bio_cluster(kmeans):

@@ -19,6 +19,7 @@ from seqtools.kmeans.clustering import (
     find_clusters,
     sweep_k,
 )
+from seqtools.kmeans.libraries import are_counts
 from seqtools.kmeans.profiles import Flaw
 from seqtools.kmeans.quality import silhouettes
 from seqtools.kmeans.reading.matrix import read_matrix
@@ -30,10 +31,6 @@ from seqtools.parallel import Workers
 
 log = logging.getLogger(__name__)
 
-# With --assign, a table with this share of the first one's rows has library sizes of its own.
-# The sums of a smaller one are no library sizes, so it takes the saved ones.
-_WHOLE_TABLE = 0.75
-
 
 def analyse(job: Job, folder: Path, threads: int | None) -> dict[str, Any]:
     """Write the tables into `folder`, and return the summary."""
@@ -41,7 +38,7 @@ def analyse(job: Job, folder: Path, threads: int | None) -> dict[str, Any]:
     given = saved.read_centroids(source) if source else None
     try:
         with Workers(threads) as workers:
-            prepared, reading = _read_and_prepare(job, workers)
+            prepared, reading = _read_and_prepare(job, given, workers)
             centroids = None
             if source and given:
                 order = saved.match_columns(given.columns, prepared.table.columns, source)
@@ -60,39 +57,55 @@ def analyse(job: Job, folder: Path, threads: int | None) -> dict[str, Any]:
     return summary
 
 
-def _read_and_prepare(job: Job, workers: Workers) -> tuple[Prepared, dict[str, Any]]:
+def _read_and_prepare(
+    job: Job, given: Table | None, workers: Workers
+) -> tuple[Prepared, dict[str, Any]]:
     table = read_matrix(
         job.matrix, columns=job.columns, sheet=job.sheet, header=job.header, threads=workers.threads
     )
     reading = _describe(table, job.matrix)
-    settings, samples_in_rows = job.preparation, False
-    if settings.transpose:
-        # Genes outnumber samples, which tells which way the libraries run.
-        samples_in_rows = len(table.ids) > len(table.columns)
+    if job.preparation.transpose:
         table = transposed(table)
-    groups = read_groups(job.replicates, table.columns) if job.replicates else None
-    library_sizes = None
-    if job.assign and (recipe := saved.read_recipe(job.assign)):
-        settings = replace(settings, spearman=settings.spearman or recipe.spearman)
-        if groups is None:
-            table = _in_order(table, recipe.columns, job.assign)
-            groups = recipe.groups
-            if settings.transform == "auto" and len(table.ids) < _WHOLE_TABLE * recipe.rows:
-                library_sizes = recipe.library_sizes
-        if settings.transform == "auto":
-            settings = replace(settings, transform=recipe.transform)
-    elif job.assign and settings.transform == "auto":
-        log.warning("no summary.json beside %s says how its rows were transformed", job.assign)
+    if job.assign and given and (earlier := saved.read_earlier(job.assign)):
+        prepared = _prepare_as_earlier(job, table, earlier, given.values, workers)
+    else:
+        guessed = job.preparation.transform == "auto"
+        if job.assign and guessed:
+            log.warning("no summary.json beside %s says how its rows were transformed", job.assign)
+        groups = read_groups(job.replicates, table.columns) if job.replicates else None
+        prepared = prepare(table, job.preparation, workers, groups=groups)
+        _tell_preparation(prepared, job.preparation.transpose, guessed=guessed)
+    return prepared, {**reading, "infinite_values": prepared.infinite_values}
+
+
+def _prepare_as_earlier(
+    job: Job, table: Table, earlier: saved.Earlier, centroids: np.ndarray, workers: Workers
+) -> Prepared:
+    """Follow the saved recipe, in all that the options do not state."""
+    recipe, settings = earlier.recipe, job.preparation
+    if not job.replicates or sorted(table.columns) == sorted(recipe.columns):
+        table = _in_order(table, recipe.columns, str(job.assign))
+    groups = read_groups(job.replicates, table.columns) if job.replicates else recipe.groups
+    normalised, sizes = recipe.transform == "log-cpm", None
+    if settings.transform == "auto":
+        if earlier.guessed and are_counts(table) != normalised:
+            log.warning(
+                "%s, but it gets the saved transform, %s; --transform chooses another",
+                "this table holds no counts" if normalised else "this table holds counts",
+                recipe.transform,
+            )
+        settings = replace(settings, transform=recipe.transform)
+        sizes = saved.library_sizes(table, earlier, centroids, workers)
     prepared = prepare(
         table,
-        settings,
+        replace(settings, spearman=settings.spearman or recipe.spearman),
         workers,
         groups=groups,
-        library_sizes=library_sizes,
-        samples_in_rows=samples_in_rows,
+        library_sizes=sizes,
+        samples_in_rows=recipe.library_sizes is None if normalised else None,
     )
-    _tell_preparation(prepared, settings.transform == "auto", library_sizes is not None)
-    return prepared, {**reading, "infinite_values": prepared.infinite_values}
+    _tell_preparation(prepared, settings.transpose, saved_sizes=sizes is not None)
+    return prepared
 
 
 def _in_order(table: Table, columns: Sequence[str], source: str) -> Table:
@@ -119,7 +132,9 @@ def _describe(table: Table, path: str) -> dict[str, Any]:
     }
 
 
-def _tell_preparation(prepared: Prepared, guessed: bool, saved_sizes: bool) -> None:
+def _tell_preparation(
+    prepared: Prepared, transpose: bool, *, guessed: bool = False, saved_sizes: bool = False
+) -> None:
     recipe = prepared.recipe
     if prepared.infinite_values:
         log.warning("%s infinite values count as missing", f"{prepared.infinite_values:,}")
@@ -127,7 +142,10 @@ def _tell_preparation(prepared: Prepared, guessed: bool, saved_sizes: bool) -> N
         why = "The values are counts: took" if guessed else "Took"
         sizes = ", with the saved library sizes" if saved_sizes else ""
         undo = "; --transform none keeps them as they are" if guessed else ""
-        log.info("%s log2(CPM + 1) of each sample%s%s", why, sizes, undo)
+        in_rows = recipe.library_sizes is None
+        side = f" (the file's {'columns' if in_rows == transpose else 'rows'})"
+        side *= in_rows or transpose
+        log.info("%s log2(CPM + 1) of each sample%s%s%s", why, side, sizes, undo)
         sizes_by_column = zip(recipe.columns, recipe.library_sizes or (), strict=False)
         if empty := [column for column, size in sizes_by_column if size == 0]:
             log.warning("samples with no counts are treated as missing: %s", listed(empty, 5))
@@ -166,7 +184,7 @@ def _write(
         flaws = np.where(poor, Flaw.LOW_CORRELATION, flaws)
         result = replace(result, labels=np.where(poor, -1, result.labels))
     widths = by_row(profiles, silhouettes(profiles, result.labels[profiles.rows], workers))
-    export.write_clusters(folder / "clusters.tsv", table, result, flaws)
+    export.write_clusters(folder / saved.CLUSTERS, table, result, flaws)
     export.write_centroids(folder / saved.CENTROIDS, table.columns, result.centroids)
     export.write_quality(folder / "quality.tsv", result, widths)
     export.write_profiles(folder, prepared, result, workers)

@@ -1,18 +1,31 @@
 """Centroids from a file, for --init and --assign, and the recipe that they were made under."""
 
+import logging
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from seqtools.errors import InputError
 from seqtools.files import display_name
+from seqtools.kmeans.clustering import assign_profiles
+from seqtools.kmeans.libraries import column_totals
 from seqtools.kmeans.reading.matrix import read_matrix
 from seqtools.kmeans.reading.table import Table, numbered_columns
-from seqtools.kmeans.transform import Recipe
+from seqtools.kmeans.settings import Preparation
+from seqtools.kmeans.transform import Recipe, prepare
+from seqtools.parallel import Workers
 from seqtools.results import SUMMARY, read_summary
-from seqtools.tables import unguard
+from seqtools.tables import read_table, unguard
 
-CENTROIDS = "centroids.tsv"
+log = logging.getLogger(__name__)
+
+CENTROIDS, CLUSTERS = "centroids.tsv", "clusters.tsv"
+_COMPARED_ROWS = 200
 
 
 def read_centroids(path: str) -> Table:
@@ -23,17 +36,85 @@ def read_centroids(path: str) -> Table:
     return read_matrix(path, columns=["2-"], header=True, threads=1)
 
 
-def read_recipe(path: str) -> Recipe | None:
-    """Return the recipe of the result that `path` is, or is the centroids.tsv of."""
+@dataclass(frozen=True)
+class Earlier:
+    """The result that saved centroids belong to."""
+
+    folder: Path
+    recipe: Recipe
+    guessed: bool  # whether --transform auto chose the recipe's transform
+
+
+def read_earlier(path: str) -> Earlier | None:
+    """Return the result that `path` is, or is the centroids.tsv of."""
     folder = Path(path)
     if not folder.is_dir():
         if folder.name != CENTROIDS or not folder.with_name(SUMMARY).exists():
             return None
         folder = folder.parent
+    summary = read_summary(folder, "kmeans")
     try:
-        return Recipe(**read_summary(folder, "kmeans")["recipe"])
+        guessed = summary["parameters"]["transform"] == "auto"
+        return Earlier(folder, Recipe(**summary["recipe"]), guessed)
     except (KeyError, TypeError):
         raise InputError(folder / SUMMARY, "its recipe is missing or damaged") from None
+
+
+def library_sizes(
+    table: Table, earlier: Earlier, centroids: NDArray, workers: Workers
+) -> list[float] | None:
+    """Return the saved library sizes, unless the table's columns prove to be other libraries."""
+    recipe = earlier.recipe
+    if recipe.library_sizes is None:
+        return None
+    comparable = table.columns == recipe.columns
+    same = _repeats_rows(table, earlier, centroids, workers) if comparable else False
+    if same is None and _out_of_proportion(table, recipe.library_sizes):
+        log.warning(
+            "the table shares no clustered row with the first, and is taken for more genes of the "
+            "same samples; if these are other libraries, give --transform log-cpm"
+        )
+    if same is False and 2 * len(table.ids) < recipe.rows:
+        log.warning(
+            "these are not the first table's libraries, so their sizes are the sums of %s rows, "
+            "where it had %s; for a selection of genes, assign the whole table instead",
+            f"{len(table.ids):,}",
+            f"{recipe.rows:,}",
+        )
+    return None if same is False else recipe.library_sizes
+
+
+def _repeats_rows(
+    table: Table, earlier: Earlier, centroids: NDArray, workers: Workers
+) -> bool | None:
+    """Do rows with known ids get their saved correlations again? None if there are no such rows."""
+    path, recipe = earlier.folder / CLUSTERS, earlier.recipe
+    if table.id_column is None or not path.exists():
+        return None
+    fits = read_table(path, text=["id"], columns=["id", "correlation"])
+    fit_of = dict(fits.unique("id", keep="none").drop_nulls().rows())
+    known = (row for row, name in enumerate(table.ids) if name in fit_of)
+    if not (rows := list(islice(known, _COMPARED_ROWS))):
+        return None
+    ids = [table.ids[row] for row in rows]
+    again = prepare(
+        Table(table.values[rows], ids, table.columns),
+        Preparation(transform=recipe.transform, spearman=recipe.spearman),
+        workers,
+        groups=recipe.groups,
+        library_sizes=recipe.library_sizes,
+        samples_in_rows=False,
+    )
+    found = assign_profiles(again.profiles, centroids, workers).correlations
+    # clusters.tsv has six decimals.
+    return bool(np.isclose(found, [fit_of[name] for name in ids], rtol=0, atol=1e-6).mean() > 0.5)
+
+
+def _out_of_proportion(table: Table, sizes: list[float]) -> bool:
+    """Whether the table's own sums would scale the samples differently from the saved sizes."""
+    pairs = zip(column_totals(table.values), sizes, strict=True)
+    shares = [total / size for total, size in pairs if size]
+    return max(shares, default=0) > 1.5 * min(shares, default=0)
 
 
 def match_columns(names: Sequence[str], wanted: Sequence[str], source: str) -> list[int]:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from numpy.typing import NDArray
+
 from seqtools.parallel import Workers
 
 # In nanoseconds: less work is not worth waking a thread for, and more keeps Ctrl-C waiting.
@@ -11,6 +13,13 @@ _SHORTEST_PIECE = 100_000
 _LONGEST_PIECE = 100_000_000
 # Several pieces for each thread even out their loads.
 _PIECES_EACH = 4
+_CHUNK_VALUES = 1 << 17
+
+
+def row_chunks(values: NDArray) -> list[slice]:
+    """Cut a table into runs of rows that are small enough to copy."""
+    step = max(1, _CHUNK_VALUES // values.shape[1])
+    return [slice(first, first + step) for first in range(0, len(values), step)]
 
 
 def run_in_pieces(

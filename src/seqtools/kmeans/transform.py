@@ -11,22 +11,13 @@ from numpy.typing import NDArray
 
 from seqtools.errors import InputError
 from seqtools.files import StrPath, display_name
+from seqtools.kmeans.libraries import are_counts, column_totals, samples_are_rows
 from seqtools.kmeans.profiles import Flaw, Profiles, standardise
-from seqtools.kmeans.reading.table import (
-    DEEPTOOLS,
-    FEATURECOUNTS,
-    SALMON,
-    Table,
-    check_size,
-    check_width,
-)
+from seqtools.kmeans.reading.table import Table, check_size, check_width
 from seqtools.kmeans.settings import LEAST_VALUES, Preparation
+from seqtools.kmeans.tasks import row_chunks
 from seqtools.parallel import Workers
 from seqtools.sheets import read_sheet
-
-_CHUNK_VALUES = 1 << 17
-# No table of logs has a value above this, and every real table of counts has.
-_ABOVE_LOGS = 100
 
 
 @dataclass(frozen=True)
@@ -36,7 +27,7 @@ class Recipe:
     transform: str  # never "auto"
     columns: list[str]  # before replicates are averaged
     rows: int
-    library_sizes: list[float] | None
+    library_sizes: list[float] | None  # None under log-cpm where the rows are the samples
     groups: list[str] | None  # each column's group of replicates
     spearman: bool
 
@@ -57,7 +48,7 @@ def prepare(
     *,
     groups: list[str] | None = None,
     library_sizes: list[float] | None = None,
-    samples_in_rows: bool = False,
+    samples_in_rows: bool | None = None,
 ) -> Prepared:
     """Turn a table, whose values are used up, into profiles."""
     values = table.values
@@ -67,15 +58,18 @@ def prepare(
         flaws[np.fmax.reduce(values, axis=1) < settings.min_expression] = Flaw.LOW_EXPRESSION
     transform = settings.transform
     if transform == "auto":
-        transform = "log-cpm" if _are_counts(table) else "none"
+        transform = "log-cpm" if are_counts(table) else "none"
     if transform != "none":
         _refuse_negatives(table, transform)
         divisors: NDArray | float = 1.0
-        if transform == "log-cpm" and samples_in_rows:
-            divisors = _library_sizes(values.T)[:, None] / 1e6
-        elif transform == "log-cpm":
-            library_sizes = library_sizes or _library_sizes(values).tolist()
-            divisors = np.array(library_sizes) / 1e6
+        if transform == "log-cpm":
+            if samples_in_rows is None:
+                samples_in_rows = samples_are_rows(table, settings.transpose)
+            if samples_in_rows:
+                divisors = column_totals(values.T)[:, None] / 1e6
+            else:
+                library_sizes = library_sizes or column_totals(values).tolist()
+                divisors = np.array(library_sizes) / 1e6
         _take_logs(values, divisors, workers)
     recipe = Recipe(transform, table.columns, len(values), library_sizes, groups, settings.spearman)
     if groups is not None:
@@ -103,15 +97,10 @@ def transposed(table: Table) -> Table:
     )
 
 
-def _chunks(values: NDArray) -> list[slice]:
-    step = max(1, _CHUNK_VALUES // values.shape[1])
-    return [slice(first, first + step) for first in range(0, len(values), step)]
-
-
 def _each_chunk(
     workers: Workers, function: Callable[[NDArray], int | None], values: NDArray
 ) -> Iterator:
-    return workers.map(lambda rows: function(values[rows]), _chunks(values))
+    return workers.map(lambda rows: function(values[rows]), row_chunks(values))
 
 
 def _blank_infinities(values: NDArray) -> int:
@@ -119,20 +108,6 @@ def _blank_infinities(values: NDArray) -> int:
     if count := np.count_nonzero(infinite):
         values[infinite] = np.nan
     return int(count)
-
-
-def _are_counts(table: Table) -> bool:
-    """Whole numbers from 0 up; or the estimated counts of a known program."""
-    if table.layout == DEEPTOOLS:
-        return False
-    whole, highest = True, 0.0
-    for rows in _chunks(table.values):
-        part = table.values[rows]
-        whole = whole and not (part > np.floor(part)).any()
-        if (part < 0).any() or not (whole or table.layout in (FEATURECOUNTS, SALMON)):
-            return False
-        highest = np.fmax.reduce(part, axis=None, initial=highest)
-    return whole or table.layout == FEATURECOUNTS or highest > _ABOVE_LOGS
 
 
 def _refuse_negatives(table: Table, transform: str) -> None:
@@ -146,10 +121,6 @@ def _refuse_negatives(table: Table, transform: str) -> None:
         )
 
 
-def _library_sizes(values: NDArray) -> NDArray[np.float64]:
-    return sum((np.nansum(values[rows], axis=0) for rows in _chunks(values)), np.zeros(1))
-
-
 def _take_logs(values: NDArray, divisors: NDArray | float, workers: Workers) -> None:
     """Take log2(value / divisor + 1). A library without reads says nothing: it becomes gaps."""
     each = np.broadcast_to(np.where(divisors > 0, divisors, np.nan), values.shape)
@@ -160,7 +131,7 @@ def _take_logs(values: NDArray, divisors: NDArray | float, workers: Workers) -> 
         np.log1p(part, out=part)
         part /= np.log(2)
 
-    list(workers.map(take, _chunks(values)))
+    list(workers.map(take, row_chunks(values)))
 
 
 def _average(table: Table, groups: Sequence[str]) -> Table:
@@ -174,7 +145,7 @@ def _average(table: Table, groups: Sequence[str]) -> Table:
     order = np.argsort(numbers, kind="stable")
     starts = np.searchsorted(numbers[order], np.arange(len(names)))
     means = np.full((len(table.values), len(names)), np.nan)
-    for rows in _chunks(table.values):
+    for rows in row_chunks(table.values):
         part = table.values[rows][:, order]
         present = np.add.reduceat(~np.isnan(part), starts, axis=1, dtype=np.int64)
         sums = np.add.reduceat(np.nan_to_num(part), starts, axis=1)
@@ -202,7 +173,7 @@ def read_groups(path: StrPath, columns: Sequence[str]) -> list[str]:
 def _least_variable(profiles: Profiles, keep: int) -> NDArray:
     """Return the usable rows outside the `keep` most variable. Ties keep the earlier row."""
     values = profiles.values
-    present = np.concatenate([np.isfinite(values[rows]).sum(axis=1) for rows in _chunks(values)])
+    present = np.concatenate([np.isfinite(values[rows]).sum(axis=1) for rows in row_chunks(values)])
     deviations = 1 / profiles.moments[profiles.rows, 1] / np.sqrt(present[profiles.rows] - 1)
     return profiles.rows[np.argsort(-deviations, kind="stable")[keep:]]
 
