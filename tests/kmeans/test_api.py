@@ -123,6 +123,7 @@ def test_frames_and_any_array_give_the_same_and_are_not_changed():
     inputs = [
         *(pandas, pandas.reset_index(), pandas.astype("Float64"), pd.DataFrame(values)),
         *(polars, polars.with_columns(gene=pl.Series(ids), gene_id=pl.int_range(200))),
+        polars.with_row_index("", 1),
         *(frozen, np.asfortranarray(values), values.tolist(), np.ma.masked_invalid(values)),
     ]
     expected = kmeans.cluster(values, 4).centroids.tobytes()
@@ -130,6 +131,18 @@ def test_frames_and_any_array_give_the_same_and_are_not_changed():
         assert kmeans.cluster(given, 4).centroids.tobytes() == expected
     for kept in values, pandas.to_numpy(), polars.to_numpy():
         np.testing.assert_array_equal(kept, frozen)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_of_centroids_is_matched_by_name(frame):
+    values = planted(60, 5, 3)[0]
+    result = kmeans.cluster(values, 3)
+    centroids = frame({"cluster": [1, 2, 3], **dict(zip("abcde", result.centroids.T, strict=True))})
+    backwards = frame(dict(zip("edcba", values.T[::-1], strict=True)))
+    np.testing.assert_array_equal(kmeans.assign(backwards, centroids).labels, result.labels)
+    np.testing.assert_array_equal(
+        kmeans.cluster(backwards, 3, init=centroids).labels, result.labels
+    )
 
 
 def test_a_stray_word_in_a_frame_names_its_cell():

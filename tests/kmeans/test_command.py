@@ -216,13 +216,17 @@ def test_assign_normalises_a_whole_new_table_by_its_own_depths(kmeans):
 
 def test_assign_tells_the_same_libraries_from_others_by_their_rows(kmeans, sheet):
     first = kmeans(as_text(COUNTS), "-k", 4, "--replicates", sheet)
-    for count, options in (200, []), (30, ["--replicates", sheet]):
+    for count, options in (
+        (200, []),
+        (30, ["--replicates", sheet]),
+        (30, ["--transform", "log-cpm"]),
+    ):
         some = kmeans(as_text(COUNTS[:count]), "--assign", first, *options)
         assert rows(some / "clusters.tsv") == rows(first / "clusters.tsv")[:count]
     others = (COUNTS * np.arange(1, 9))[:100]
     folder = kmeans(as_text(others), "--assign", first)
     assert_clustered(folder, log_cpm(others).reshape(-1, 2, 4).mean(axis=1))
-    assert "not the first table's libraries" in kmeans.said
+    assert "own sums, over 100 rows where the first had 240" in kmeans.said
 
 
 def test_assign_takes_unknown_rows_for_more_genes_and_says_if_in_doubt(kmeans):
@@ -244,6 +248,18 @@ def test_assign_keeps_the_side_that_held_the_samples(kmeans):
 def test_assign_warns_of_another_kind_of_value(kmeans, tables):
     kmeans(as_text(tables[1]), "--assign", kmeans(as_text(tables[0]), "-k", 4))
     assert "counts, but it gets the saved transform" in kmeans.said
+
+
+def test_assign_lists_rows_of_which_none_is_usable(kmeans):
+    first = kmeans(as_text(VALUES), "-k", 4)
+    folder = kmeans(as_text(np.full((2, 8), 0.5)), "--assign", first, "--report", "--treeview")
+    assert column(folder, "note") == ["constant"] * 2
+
+
+def test_assign_matches_a_table_without_a_header_by_position(kmeans):
+    first = kmeans(as_text(COUNTS), "-k", 4)
+    again = kmeans(as_text(COUNTS).partition("\n")[2], "--assign", first)
+    assert rows(again / "clusters.tsv") == rows(first / "clusters.tsv")
 
 
 def test_treeview_files_are_read_by_bio_cluster(kmeans):

@@ -87,7 +87,7 @@ def _prepare_as_earlier(
         table = _in_order(table, recipe.columns, str(job.assign))
     groups = read_groups(job.replicates, table.columns) if job.replicates else recipe.groups
     normalised, sizes = recipe.transform == "log-cpm", None
-    if settings.transform == "auto":
+    if follows := settings.transform == "auto":
         if earlier.guessed and are_counts(table) != normalised:
             log.warning(
                 "%s, but it gets the saved transform, %s; --transform chooses another",
@@ -95,7 +95,8 @@ def _prepare_as_earlier(
                 recipe.transform,
             )
         settings = replace(settings, transform=recipe.transform)
-        sizes = saved.library_sizes(table, earlier, centroids, workers)
+    if settings.transform == "log-cpm":
+        sizes = saved.library_sizes(table, earlier, centroids, workers, presume_same=follows)
     prepared = prepare(
         table,
         replace(settings, spearman=settings.spearman or recipe.spearman),

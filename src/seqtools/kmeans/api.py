@@ -42,7 +42,7 @@ def cluster(
     `init` is "bradley-fayyad", "kmeans++", "random", or k x columns starting centroids.
     """
     search = Search(seed=seed, restarts=restarts, prune=prune, max_iterations=max_iterations)
-    start = init if isinstance(init, str) else _as_array(init)
+    start = init if isinstance(init, str) else _as_centroids(init, values)
     with Workers(threads) as workers:
         profiles, _ = standardise(_as_array(values), workers)
         return find_clusters(profiles, operator.index(k), start, search, workers)
@@ -68,7 +68,7 @@ def assign(values: Any, centroids: Any, *, threads: int | None = None) -> Cluste
     """Give each row the best-correlated of some centroids, which do not move."""
     with Workers(threads) as workers:
         profiles, _ = standardise(_as_array(values), workers)
-        return assign_profiles(profiles, _as_array(centroids), workers)
+        return assign_profiles(profiles, _as_centroids(centroids, values), workers)
 
 
 def silhouette(values: Any, labels: Any, *, threads: int | None = None) -> NDArray[np.float64]:
@@ -79,6 +79,14 @@ def silhouette(values: Any, labels: Any, *, threads: int | None = None) -> NDArr
     with Workers(threads) as workers:
         profiles, _ = standardise(array, workers)
         return by_row(profiles, silhouettes(profiles, labels[profiles.rows], workers))
+
+
+def _as_centroids(centroids: Any, values: Any) -> NDArray:
+    if hasattr(centroids, "columns") and hasattr(values, "columns"):
+        from seqtools.kmeans.reading.frames import in_order_of
+
+        centroids = in_order_of(values, centroids)
+    return _as_array(centroids)
 
 
 def _as_array(values: Any) -> NDArray:

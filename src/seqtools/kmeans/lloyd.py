@@ -71,7 +71,8 @@ def nearest(profiles: Profiles, vectors: NDArray[np.float64], workers: Workers) 
     centroids = new_centroids(vectors, profiles.columns)
     bounds = new_bounds(len(profiles.rows), centroids)
     pairs = len(profiles.rows) * len(vectors)
-    assign_rows(profiles, centroids, bounds, workers, prune=False, expected=pairs)
+    if pairs:
+        assign_rows(profiles, centroids, bounds, workers, prune=False, expected=pairs)
     labels = bounds.labels[: len(profiles.rows)]
     return Run(labels, vectors, correlations(profiles, vectors, labels, workers), 1, True, pairs)
 

@@ -1,6 +1,7 @@
 """Centroids from a file, for --init and --assign, and the recipe that they were made under."""
 
 import logging
+import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from seqtools.files import display_name
 from seqtools.kmeans.clustering import assign_profiles
 from seqtools.kmeans.libraries import column_totals
 from seqtools.kmeans.reading.matrix import read_matrix
-from seqtools.kmeans.reading.table import Table, numbered_columns
+from seqtools.kmeans.reading.table import Table
 from seqtools.kmeans.settings import Preparation
 from seqtools.kmeans.transform import Recipe, prepare
 from seqtools.parallel import Workers
@@ -61,27 +62,29 @@ def read_earlier(path: str) -> Earlier | None:
 
 
 def library_sizes(
-    table: Table, earlier: Earlier, centroids: NDArray, workers: Workers
+    table: Table, earlier: Earlier, centroids: NDArray, workers: Workers, *, presume_same: bool
 ) -> list[float] | None:
-    """Return the saved library sizes, unless the table's columns prove to be other libraries."""
+    """Return the saved library sizes if the table's columns are the same libraries."""
     recipe = earlier.recipe
     if recipe.library_sizes is None:
         return None
     comparable = table.columns == recipe.columns
     same = _repeats_rows(table, earlier, centroids, workers) if comparable else False
-    if same is None and _out_of_proportion(table, recipe.library_sizes):
+    if same is None and presume_same and _out_of_proportion(table, recipe.library_sizes):
         log.warning(
             "the table shares no clustered row with the first, and is taken for more genes of the "
             "same samples; if these are other libraries, give --transform log-cpm"
         )
-    if same is False and 2 * len(table.ids) < recipe.rows:
+    if same or (same is None and presume_same):
+        return recipe.library_sizes
+    if 2 * len(table.ids) < recipe.rows:
         log.warning(
-            "these are not the first table's libraries, so their sizes are the sums of %s rows, "
-            "where it had %s; for a selection of genes, assign the whole table instead",
+            "the library sizes are this table's own sums, over %s rows where the first had "
+            "%s; for a selection of genes, assign the whole table instead",
             f"{len(table.ids):,}",
             f"{recipe.rows:,}",
         )
-    return None if same is False else recipe.library_sizes
+    return None
 
 
 def _repeats_rows(
@@ -119,7 +122,10 @@ def _out_of_proportion(table: Table, sizes: list[float]) -> bool:
 
 def match_columns(names: Sequence[str], wanted: Sequence[str], source: str) -> list[int]:
     """Return where each wanted column is among `names`: by name, or in order if one has none."""
-    if len(names) == len(wanted) and numbered_columns(len(names)) in (names, wanted):
+    unnamed = any(
+        all(re.fullmatch(r"column\d+", name) for name in each) for each in (names, wanted)
+    )
+    if unnamed and len(names) == len(wanted):
         return list(range(len(names)))
     places: dict[str, deque[int]] = defaultdict(deque)
     for place, name in enumerate(names):

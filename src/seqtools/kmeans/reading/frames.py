@@ -24,9 +24,7 @@ _COLUMNS_AT_ONCE = 32
 def frame_values(frame: Any) -> NDArray[np.float64]:
     """Return a frame's data columns. Numbers are ids only under a name such as `gene_id`."""
     names, columns = _named_columns(frame)
-    # pandas numbers the columns that have no names; these are all data.
-    names = [name or "unnamed data" for name in names]
-    samples = [[] if _holds_numbers(column) else _as_text(column) for column in columns]
+    samples = [_as_text(column.head(3) if _holds_numbers(column) else column) for column in columns]
     return _values(names, columns, choose_roles(names, samples, guess_ids=False))
 
 
@@ -48,6 +46,16 @@ def read_frame(frame: Any, chosen: Sequence[str], layout: str) -> Table:
         None if roles.id is None else names[roles.id],
         layout,
     )
+
+
+def in_order_of(frame: Any, centroids: Any) -> Any:
+    """Put the columns that a frame of centroids shares with `frame` in that frame's order."""
+    names = dict.fromkeys(centroids.columns)
+    if len(names) < len(centroids.columns):
+        return centroids
+    shared = [name for name in dict.fromkeys(frame.columns) if name in names]
+    following, known = iter(shared), set(shared)
+    return centroids[[next(following) if name in known else name for name in names]]
 
 
 def _named_columns(frame: Any) -> tuple[list[str], list[Any]]:
