@@ -166,6 +166,13 @@ def test_deeptools_matrix(read):
     np.testing.assert_array_equal(found.values, VALUES)
 
 
+def test_deeptools_values_without_regions(read):
+    header = "#up:1\t#down:1\n#downstream:20\tupstream:0\nup:1\tdown:1\ts\ts\tt\tt\n"
+    found = read(header + "0\t1\t2\t3\n4\tnan\t0\t1\n")
+    assert (found.layout, found.columns) == (table.DEEPTOOLS, ["s:1", "s:2", "t:1", "t:2"])
+    np.testing.assert_array_equal(found.values, [[0, 1, 2, 3], [4, np.nan, 0, 1]])
+
+
 def counts(first_cells, header="", columns=4):
     values = np.random.default_rng(0).poisson(5, (len(first_cells), columns))
     lines = ("\t".join(map(str, [a, *row])) for a, row in zip(first_cells, values, strict=True))

@@ -2,10 +2,10 @@
 
 import json
 import re
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from seqtools.errors import InputError
-from seqtools.kmeans.reading.layout import Layout
+from seqtools.kmeans.reading.layout import DEEPTOOLS_VALUES, Layout
 from seqtools.kmeans.reading.table import DEEPTOOLS, FEATURECOUNTS, SALMON, numbered_columns
 
 # The totals that htseq-count, STAR and people write among the genes.
@@ -21,7 +21,7 @@ _BED_START = re.compile(
 
 
 def recognise_format(layout: Layout) -> None:
-    for rule in _gct, _deeptools, _regions, _treeview, _geo, _counts:
+    for rule in _gct, _deeptools, _deeptools_values, _regions, _treeview, _geo, _counts:
         rule(layout)
 
 
@@ -63,10 +63,22 @@ def _deeptools(layout: Layout) -> None:
     except (ValueError, KeyError, TypeError, OverflowError) as error:
         problem = f"the deepTools header is damaged ({error})"
         raise InputError(None, problem, place="line 1") from None
-    bins = [f"{sample}:{number + 1}" for sample, size in samples for number in range(size)]
-    layout.kind, layout.names = DEEPTOOLS, BED_COLUMNS + bins
+    layout.kind, layout.names = DEEPTOOLS, BED_COLUMNS + _bins(samples)
     layout.id_column, layout.described = 3, range(6)
     layout.groups, layout.promised_rows = groups, sum(size for _, size in groups)
+
+
+def _deeptools_values(layout: Layout) -> None:
+    """No regions, and a header of the groups' sizes and then each bin's sample."""
+    if any(comment.startswith(DEEPTOOLS_VALUES) for comment in layout.comments):
+        layout.kind = DEEPTOOLS
+        if layout.titles and len(layout.titles[-1].cells) > layout.width:
+            labels = layout.titles.pop().cells[-layout.width :]
+            layout.names = _bins([(label, len(list(run))) for label, run in groupby(labels)])
+
+
+def _bins(samples: list[tuple[str, int]]) -> list[str]:
+    return [f"{sample}:{number + 1}" for sample, size in samples for number in range(size)]
 
 
 def _regions(layout: Layout) -> None:

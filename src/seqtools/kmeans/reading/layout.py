@@ -26,6 +26,8 @@ SAMPLE_LINES = 200
 _LEAST_SAMPLE_LINES, _SAMPLE_CELLS = 30, 8_000
 
 COMMENT = re.compile(rb'"?[#!^]|@\{|[ \t]*[\r\n]')
+# This comment marks computeMatrix's --outFileNameMatrix, whose header is wider than its rows.
+DEEPTOOLS_VALUES = "#downstream:"
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([.,]\d{3})+")
 
@@ -59,6 +61,8 @@ def find_layout(head: bytes, header: bool | None) -> Layout:
     width = max(widths, key=widths.__getitem__)
     first = next(i for i, line in enumerate(lines) if not is_title(line, lines[i + 1 :], width))
     titles, top, rows = lines[:first], lines[first], lines[first + 1 :]
+    if titles and any(remark.startswith(DEEPTOOLS_VALUES) for remark in remarks):
+        return Layout(remarks, separator, titles, None, [top, *rows], width)
     if is_header(top, rows, width) if header is None else header:
         return Layout(remarks, separator, titles, column_names(top, rows, width), rows, width)
     for title in titles:
