@@ -9,7 +9,9 @@ from support import rows
 from trhist.genomes import Genome, random_bases, reverse_complement
 
 from seqtools import trhist
+from seqtools.trhist import sizing
 from seqtools.trhist.grubbs import grubbs_test
+from seqtools.trhist.lengths import ReadLengths
 
 CAG, AAAAT, NEW_SITE, CGG, GGGGCC, LONG = range(6)
 REPEATS = ["CAG" * 18, "AAAAT" * 12, "", "CGG" * 20, "GGGGCC" * 4, "GATA" * 22]
@@ -137,6 +139,13 @@ def test_the_compound_insertion_of_sca31(genome, controls, main_unit):
     assert all(abs(call["start"] - genome.start_of(AAAAT)) < 200 for call in calls)
 
 
+def test_a_pathogenic_motif_is_called_beside_a_like_one_with_more_reads(tmp_path):
+    genome = Genome(tmp_path, ["TTTTA" * 20] * 2)
+    alleles = {0: "TTTTA" * 20 + "TTTCA" * 25, 1: "TTTTA" * 50 + "TTTCA" * 60 + "TTTTA" * 30}
+    calls = genome.calls([genome.scan("case", alleles, depth=50)], [genome.scan("control")])
+    assert sorted(call["familiar"] for call in calls) == ["TTTCA", "TTTCA", "TTTTA"]
+
+
 def test_sequencer_artefacts_make_no_call_and_hide_none(genome, controls):
     def spoiled(name, *alleles):
         rng, pairs = random.Random(name), genome.pairs(name, *alleles, depth=40)
@@ -177,6 +186,18 @@ def test_sizes_hold_for_both_alleles_and_for_regional_data(genome, tmp_path):
     assert "mean" not in {locus["depth_source"] for locus in loci}
     assert np.median([locus["size"] for locus in loci]) == pytest.approx(600, rel=0.15)
     assert sum(locus["size_low"] < 600 < locus["size_high"] for locus in loci) >= 6
+
+
+def test_a_mean_depth_too_low_even_for_two_expanded_alleles_is_not_used():
+    locus = sizing.Evidence("AGC", 36, [150] * 38, [], 5, 5, inside=28, deep=9, has_mates=True)
+    reads = ReadLengths(np.array([150]), np.array([1_000]))
+    sources = [sizing.depth_at(locus, sizing.Depth(mean, "mean"), reads).source for mean in (4, 15)]
+    assert sources == ["locus", "mean"]
+
+
+def test_a_motif_is_spelled_as_in_its_disease(genome, controls):
+    sample = genome.scan("sca10", {NEW_SITE: "TAGAA" * 80})
+    assert [call["familiar"] for call in genome.calls([sample], controls)] == ["ATTCT"]
 
 
 def test_without_mates_a_size_is_a_lower_bound(genome, case, controls, tmp_path):

@@ -16,7 +16,7 @@ from scipy.special import bdtr, bdtrc
 from seqtools.trhist.cohort import Cohort, exploded
 from seqtools.trhist.grubbs import SMALLEST_P, three_digits
 from seqtools.trhist.settings import LONG_REPEAT, CompareSettings
-from seqtools.trhist.tracts import LENIENT, are_alike
+from seqtools.trhist.tracts import LENIENT, are_alike, best_tract_either_strand
 
 CASE_COLUMNS = (
     *("chrom", "start", "end", "motif", "size_low", "size_high", "size_basis", "lower_bound"),
@@ -33,6 +33,8 @@ _UNITS_GAINED, _SHARE_GAINED, _SHARE_GAINED_PAST_READS = 3.5, 0.4, 1.0
 _LONGEST_SEEN = 400
 _STRAY_P = 0.01
 _TOUCHING, _OWN_TRACT = 100, 3
+# Twelve bases of a read must speak for one motif against the other.
+_BASES_COMPARED, _TELLING_SCORE = 150, 12 * (LENIENT + 1)
 
 
 class _Support(NamedTuple):
@@ -172,7 +174,7 @@ class Caller:
         scale = min(gain / CompareSettings.min_gain, 1)
         share = np.where(baseline >= contest.usual_length, _SHARE_GAINED_PAST_READS, _SHARE_GAINED)
         # One SNP can join two repeats of the reference, which adds length but not score.
-        score = size * (1 - (LENIENT + 1) * rows["mutation_rate"].to_numpy())
+        score = _score(size, rows["mutation_rate"].to_numpy())
         return (
             (size >= baseline + np.maximum(gain, scale * share * baseline))
             & (size >= reference + scale * _UNITS_GAINED * unit)
@@ -209,8 +211,22 @@ def _are_shadows(tested: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
                 other["chrom"] == call["chrom"]
                 and _reads_from(other, least) > factor * _reads_from(call, least)
                 and are_alike(call["motif"], other["motif"])
+                and not _is_told_apart(call, other["motif"])
             )
     return pl.Series(shadows)
+
+
+def _is_told_apart(call: dict[str, Any], other_motif: str) -> bool:
+    """Say whether a call's reads fit its motif far better, as TTTCA's do beside a longer TTTTA."""
+    length = int(min(call["size_low"], _BASES_COMPARED))
+    copies = (call["motif"] * length)[:length].encode()
+    own = _score(length, call["mutation_rate"])
+    return own >= best_tract_either_strand(copies, other_motif).score + _TELLING_SCORE
+
+
+def _score(size: Any, mutation_rate: Any) -> Any:
+    """Return what a repeat scores as a lenient tract of its motif."""
+    return size * (1 - (LENIENT + 1) * mutation_rate)
 
 
 def _reads_from(row: dict[str, Any], least: float) -> int:

@@ -122,10 +122,12 @@ def depth_at(locus: Evidence, expected: Depth, reads: ReadLengths) -> Depth:
     from_both = expected.total * reads.entries_per_depth
     fewest = from_both if two_seen else from_both / 2
     is_low = locus.entries < fewest - 3 * math.sqrt(_DISPERSION * fewest)
-    is_high = locus.entries > 1.1 * from_both + 3 * math.sqrt(_DISPERSION * from_both)
+    may_hide_an_allele = bool(locus.spanning) or locus.reference_score >= 0.6 * reads.usual
+    # Two expanded alleles are rare, so reads beyond even their number soon speak against the depth.
+    deviations = 3 if may_hide_an_allele else 1
+    is_high = locus.entries > 1.1 * from_both + deviations * math.sqrt(_DISPERSION * from_both)
     # A repeat that only just reaches 50 bases, or a stray read, says nothing about depth.
     is_telling = locus.entries >= (1 if locus.reference_score >= SURELY_LONG else _ENOUGH_ENTRIES)
-    may_hide_an_allele = bool(locus.spanning) or locus.reference_score >= 0.6 * reads.usual
     if locus.entries and (is_high or (is_low and is_telling)):
         own = locus.entries / reads.entries_per_depth
         alleles = 2 if two_seen or (is_high and may_hide_an_allele) else 1
