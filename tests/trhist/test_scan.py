@@ -95,7 +95,9 @@ def test_other_layouts_of_the_same_reads(run, tmp_path, example):
     )
     assert tables(tmp_path / "pairs") == tables(tmp_path / "woven")
     expected = (tmp_path / "pairs" / "histogram.tsv").read_text()
-    assert run("trhist", "scan", interleaved, "-o", "-").stdout == expected
+    unpaired = run("trhist", "scan", interleaved, "-o", "-")
+    assert (unpaired.stdout, "give --interleaved" in unpaired.stderr) == (expected, True)
+    assert "--interleaved" not in run("trhist", "scan", example[0][0][0], "-o", "-").stderr
     assert run("trhist", "scan", *example[0][0], "--single-end", "-o", "-").stdout == expected
 
     pipes = [tmp_path / "R1", tmp_path / "R2"]

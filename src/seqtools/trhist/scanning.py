@@ -1,9 +1,10 @@
 """The scan of one sample: its lanes, in order, into one folder."""
 
 import itertools
+import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from seqtools import progress
 from seqtools.errors import InputError, OptionError
 from seqtools.files import Peeked, StrPath, display_name
-from seqtools.pairs import read_pairs
+from seqtools.pairs import deinterleave, read_pairs
 from seqtools.parallel import Workers
 from seqtools.reads import ReadBatch, read_batches
 from seqtools.results import Draft
@@ -25,6 +26,10 @@ from seqtools.trhist.findings import Examiner, Findings, LaneCount, Recorder, na
 from seqtools.trhist.flanks import FlankIndex
 from seqtools.trhist.reference import open_reference
 from seqtools.trhist.settings import ScanSettings
+
+log = logging.getLogger(__name__)
+
+_NAMES_CHECKED = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,10 +142,22 @@ def _batches(
     if lanes.interleaved:
         return read_pairs(first, None, workers, phred64=lanes.phred64)
     if lanes.single_end or len(lanes.files) == 1:
-        return zip(workers.prefetch(read_batches(first, phred64=lanes.phred64)))
+        batches = workers.prefetch(read_batches(first, phred64=lanes.phred64))
+        return zip(batches if lanes.single_end else _warning_of_mates(batches))
     if len(lanes.files) % 2:
         raise OptionError("give R1 then R2 for each lane, or --single-end or --interleaved")
     return read_pairs(first, waiting.pop(0), workers, phred64=lanes.phred64)
+
+
+def _warning_of_mates(batches: Iterator[ReadBatch]) -> Iterator[ReadBatch]:
+    """Taken as single reads, pairs would size no allele beyond a read's length."""
+    first = next(batches)
+    with suppress(InputError):
+        if len(first) >= _NAMES_CHECKED and any(deinterleave([first[:_NAMES_CHECKED]])):
+            log.warning("%s seems to hold pairs; give --interleaved to use the mates", first.source)
+    yield first
+    del first
+    yield from batches
 
 
 def _scan_reads(
