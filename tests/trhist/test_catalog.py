@@ -3,7 +3,7 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from trhist.genomes import Genome
+from trhist.genomes import Genome, reverse_complement
 
 from seqtools.errors import InputError
 from seqtools.trhist.catalog import read_catalog
@@ -111,6 +111,50 @@ def test_an_allele_that_short_reads_cannot_span_is_not_normal(verdicts):
 def test_few_reads_are_not_normal(verdicts):
     statuses = [row["status"] for row in verdicts("shallow", {}, depth=0.7).values()]
     assert {"no reads", "not assessed"} == set(statuses)
+
+
+def one_locus(folder, allele, motif, pathogenic, threshold):
+    """Return a genome with one catalog locus, and a function from a scan's options to its row."""
+    genome = Genome(folder, [allele])
+    start = genome.start_of(0)
+    line = f"chr1\t{start}\t{start + len(allele)}\tL\tG\t{motif}\t{pathogenic}\t{threshold}\t\t\n"
+    (catalog := folder / "catalog.bed").write_text(HEADER + line)
+
+    def verdict(name, *alleles, **reads):
+        return genome.scan(name, *alleles, catalog=catalog, **reads).table("catalog").to_dicts()[0]
+
+    return genome, verdict
+
+
+@pytest.mark.parametrize(
+    ("units", "flank", "copies", "status"),
+    [(46, 8, 2, "expanded"), (46, 8, 1, "not assessed"), (38, 26, 1, "not assessed")],
+)
+def test_the_few_reads_that_outrun_a_long_normal_allele_count(
+    tmp_path, units, flank, copies, status
+):
+    genome, verdict = one_locus(tmp_path, "CAG" * 34, "CAG", "CAG", 38)
+    longer, start = genome.haplotype({0: "CAG" * units}), genome.start_of(0) - flank
+    pair = [longer[start : start + 150], reverse_complement(longer[start + 250 : start + 400])]
+    assert verdict("normal")["status"] == "normal"
+    assert verdict("case", pairs=genome.pairs("normal") + [pair] * copies)["status"] == status
+
+
+def test_an_insertion_shorter_than_the_normal_allele(tmp_path):
+    _, verdict = one_locus(tmp_path, "TTTTA" * 20, "TTTTA", "TTTCA", 9)
+    rows = [verdict(f"case{i}", {0: "TTTTA" * 20 + "TTTCA" * 12}) for i in range(4)]
+    assert {(row["status"], row["pathogenic_units"]) for row in rows} == {("expanded", 12)}
+
+
+def test_a_normal_allele_longer_than_the_reads_is_not_expanded(tmp_path):
+    _, verdict = one_locus(tmp_path, "CAG" * 35, "CAG", "CAG", 38)
+    assert {verdict(f"normal{i}", length=100)["status"] for i in range(8)} == {"not assessed"}
+
+
+def test_another_copy_of_the_flanks_does_not_stand_for_the_locus(tmp_path):
+    genome, verdict = one_locus(tmp_path, "GAA" * 9, "GAA", "GAA", 56)
+    copy = genome.spacers[0][-75:] + genome.spacers[1][:75]
+    assert verdict("copy", pairs=[[copy, genome.spacers[0][:150]]] * 9)["status"] == "no reads"
 
 
 @pytest.mark.parametrize("build", ["hg19", "hg38"])

@@ -138,6 +138,9 @@ class FlankIndex:
         far, overhang = (site.left, site.right)[is_rightward], self._overhangs[number][is_rightward]
         beyond, least = beyond[::step], min(_LEAST_OF_FAR_FLANK + overhang, _FLANK)
         length = _find_flank(*(np.frombuffer(b, np.uint8) for b in (beyond, far[::step])), least)
+        # Flanks with nothing between them are another copy's, as where a repeat lies in an Alu.
+        if length == 0 and site.allele:
+            return None
         if length >= 0:
             return 1, length, site.units_in(beyond[:length][::step])
 

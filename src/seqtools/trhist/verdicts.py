@@ -22,11 +22,14 @@ EXPANDED, NORMAL, NO_READS, NOT_ASSESSED = "expanded", "normal", "no reads", "no
 
 # With fewer, one allele of two goes unseen more than once in 60 times.
 _READS_FOR_NORMAL = 6
-_SLACK = 10
+_SLACK, _SURE_GAIN = 10, 30
+# Against so many spanning reads, one that disagrees is a stray and not the other allele.
+_OUTVOTING = 12
 # Placed reads see about this far into an allele, from both ends together.
 _SEEN_BASES = 250
 _LOCI_TEXT = ["chrom", "motif"]
-_LOCI_NUMBERS = "start end reference_score inside_reads second_longest size size_low size_high"
+_LOCI_LENGTHS = ["longest", "second_longest", "size", "size_low", "size_high"]
+_LOCI_NUMBERS = ["start", "end", "reference_score", "inside_reads", *_LOCI_LENGTHS]
 
 
 class Allele(NamedTuple):
@@ -48,17 +51,14 @@ def write_verdicts(
     table = read_table(scan / CATALOG_READS, text=["id", "read"])
     for row in table.cast({pl.Float64: pl.Int64}).iter_rows():
         gathered.setdefault(row[0], []).append(FlankRead(*row))
-    loci = read_table(target / LOCI, text=_LOCI_TEXT, columns=[*_LOCI_TEXT, *_LOCI_NUMBERS.split()])
+    loci = read_table(target / LOCI, text=_LOCI_TEXT, columns=[*_LOCI_TEXT, *_LOCI_NUMBERS])
     by_contig, settings = loci.partition_by("chrom", as_dict=True), summary["parameters"]
 
     rows = []
     for locus in catalog:
         reads, site, allele = gathered[locus.id], sites.get(locus.id), None
         if site:
-            touches = (pl.col("start") <= locus.end + _SLACK) & (
-                pl.col("end") >= locus.start - _SLACK
-            )
-            placed = by_contig.get((site.contig,), loci.clear()).filter(touches).to_dicts()
+            placed = _placed_at(locus, by_contig.get((site.contig,), loci.clear()))
             units = range(settings["min_unit"], settings["max_unit"] + 1)
             allele = _longest_allele(site, reads, placed, units)
         status, reason = _judge(site, reads, allele)
@@ -73,9 +73,22 @@ def write_verdicts(
     return {status: statuses[status] for status in (EXPANDED, NORMAL, NO_READS, NOT_ASSESSED)}
 
 
+def _placed_at(locus: CatalogLocus, loci: pl.DataFrame) -> list[dict[str, Any]]:
+    """Return the loci that touch a catalog's, less the units that lie outside its ends."""
+    start, end, score = map(pl.col, ["start", "end", "reference_score"])
+    outside = ((locus.start - start).clip(0) + (end - locus.end).clip(0)).clip(0, score)
+    outside -= outside % pl.col("motif").str.len_bytes()
+    touching = loci.filter(start <= locus.end + _SLACK, end >= locus.start - _SLACK)
+    return touching.with_columns(pl.col(*_LOCI_LENGTHS, "reference_score") - outside).to_dicts()
+
+
 def _reached(values: list[int], reads: int) -> int:
     """Return the value that so many reads reach, or 0."""
     return sorted(values)[-reads] if len(values) >= reads else 0
+
+
+def _is_among(motif: str, patterns: list[str]) -> bool:
+    return any(is_spelling_of(motif, pattern) for pattern in patterns)
 
 
 def _longest_allele(
@@ -94,32 +107,47 @@ def _longest_allele(
     if is_scanned and entered >= LONG_REPEAT + _SLACK and len(spanning) >= 2:
         is_refuted = all(locus["second_longest"] < size + _SLACK for locus in placed)
         if is_refuted and (placed or not _reached([read.units for read in beyond], 2) > units):
-            entered = 0
+            entered, reads = 0, spanning
+    # Placed reads need less flank than gathered ones, so they see further into an allele.
+    own = [locus for locus in placed if _is_among(locus["motif"], site.locus.motifs)]
     longer = [
         locus
         for locus in placed
         if (entered and locus["second_longest"] >= entered - _SLACK)
+        or (locus in own and locus["second_longest"] > size + _SLACK)
         or (
             locus["inside_reads"] >= 3
             and locus["size_low"] > locus["reference_score"] + LONG_REPEAT
         )
     ]
-    if not entered and not longer:
-        return Allele(size, size, size, units, units) if spanning else None
-
     shortest = min(map(len, site.locus.pathogenic_motifs))
+    units_entered = _reached([read.units for read in entering], 3)
+    # The pathogenic motif may be an insertion that is shorter than the spanned allele.
+    is_inserted = units * shortest + _SLACK < units_entered * shortest <= size
+    if not (spanning or entered or longer):
+        return None
+
     low = size = max(size, entered)
-    high = most_units = 0 if longer else math.inf
-    units = max(units, _reached([read.units for read in entering], 3) if entered else 0)
+    high: float = math.inf if (entered or is_inserted) and not longer else size
+    units = max(units, units_entered if entered or is_inserted else 0)
+    most_units = math.inf if math.isinf(high) else units
     for locus in longer:
         upper = math.inf if locus["size_high"] is None else max(locus["size_high"], low)
         size, low, high = max(size, locus["size"]), max(low, locus["size_low"]), max(high, upper)
         motif = locus["motif"]
-        if any(is_spelling_of(motif, known) for known in site.locus.pathogenic_motifs):
-            units = max(units, int(locus["size"]) // len(motif))
+        if _is_among(motif, site.locus.pathogenic_motifs):
+            # Counting reads can size the reference's own allele past a threshold close by.
+            is_sure = locus["size_low"] >= locus["reference_score"] + _SURE_GAIN
+            tract = locus["size"] if is_sure else min(locus["size"], locus["second_longest"])
+            units = max(units, int(tract) // len(motif))
             most_units = max(most_units, upper / len(motif))
         elif upper > _SEEN_BASES:
             most_units = max(most_units, upper / shortest)
+    if len(spanning) < _OUTVOTING:
+        lone = max([0, *(read.length for read in reads), *(locus["longest"] for locus in own)])
+        if lone > high + _SLACK:
+            high = most_units = math.inf
+        most_units = max([most_units, *(read.units for read in spanning)])
     return Allele(size, low, high, units, max(most_units, units))
 
 
