@@ -7,13 +7,14 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 import polars as pl
-from isal import igzip
+from zlib_ng import gzip_ng
 
 from seqtools.errors import InputError
 from seqtools.files import StrPath, naming_faults
 
 MISSING = "NA"
 _GZIP_PIECE_BYTES = 1 << 18
+_GZIP_LEVEL = 2
 
 # Text that a spreadsheet would run gets an apostrophe in front. `+Dox` and `-1` can call nothing,
 # and stay as they are. Apostrophes already in front count, so that the guard can be undone.
@@ -88,11 +89,18 @@ def _series(name: str, values: Any) -> pl.Series:
     return column.fill_nan(None) if has_nan else column
 
 
+def gzipped(content: bytes) -> bytes:
+    return gzip_ng.compress(content, _GZIP_LEVEL, mtime=0)
+
+
 class GzipWriter:
-    """Gives equal bytes for equal content: no name, no time, and pieces of one size."""
+    """Gives equal bytes for equal content: no name, no time, and pieces of one size.
+
+    ISA-L is faster, but now and then its bytes depend on where in memory its state lies.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
-        self._stream = igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
+        self._stream = gzip_ng.GzipNGFile("", "wb", _GZIP_LEVEL, file, mtime=0)
         self._pending = bytearray()
 
     def __enter__(self) -> Self:

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from isal import igzip
 
 from seqtools.errors import InputError
 from seqtools.esprit.links import Links
 from seqtools.esprit.settings import MAX_UNIQUES
 from seqtools.files import StrPath, as_text, display_name, naming_faults, open_input
 from seqtools.parallel import Workers
+from seqtools.tables import gzipped
 
 MAX_LINE_BYTES = 1 << 16
 
@@ -30,7 +30,7 @@ def write_columns(path: Path, names: pl.Series, pairs: Iterable[Links], workers:
         lower, higher, distances = links
         frame = pl.DataFrame({"a": names.gather(lower), "b": names.gather(higher), "d": distances})
         text = frame.write_csv(include_header=False, separator="\t", quote_style="never")
-        return len(distances), igzip.compress(text.encode(), 1, mtime=0)
+        return len(distances), gzipped(text.encode())
 
     written = 0
     with path.open("wb") as file:
@@ -38,7 +38,7 @@ def write_columns(path: Path, names: pl.Series, pairs: Iterable[Links], workers:
             file.write(member)
             written += lines
         if not written:
-            file.write(igzip.compress(b"", 1, mtime=0))
+            file.write(gzipped(b""))
     return written
 
 
