@@ -1,3 +1,4 @@
+import gzip
 import http.server
 import io
 import random
@@ -89,8 +90,13 @@ def test_any_order_format_and_threads_give_the_same_bytes(run, genome, tmp_path,
     shuffled = rewritten(
         source, tmp_path / "shuffled", lambda r: random.Random(1).sample(r, len(r))
     )
-    for path in shuffled, genome.folder / "case.sam", genome.folder / "case.cram":
+    packed = tmp_path / "case.sam.gz"
+    packed.write_bytes(gzip.compress((genome.folder / "case.sam").read_bytes(), 1))
+    for path in shuffled, genome.folder / "case.sam", packed, genome.folder / "case.cram":
         assert tables(scan(path, threads=2)) == expected
+    packed.write_bytes(packed.read_bytes()[:-1000])
+    with pytest.raises(InputError, match="cut off"):
+        scan(packed)
     run(
         "trhist",
         "scan",

@@ -22,7 +22,7 @@ from seqtools.reads import ReadBatch
 #   position, template length | name \0 | CIGAR | bases, two a byte | qualities | tags
 #   28                          36
 OFFSET, SIZE, FLAG, CONTIG, POSITION, END, MATE_POSITION, NAME_HASH = range(8)
-PAIRED, UNMAPPED, REVERSE, SECOND = 0x1, 0x4, 0x10, 0x80
+UNMAPPED, REVERSE, SECOND = 0x4, 0x10, 0x80
 SKIPPED = {"secondary": 0x100, "supplementary": 0x800, "duplicate": 0x400}
 
 MAX_RECORD_BYTES = 1 << 28
@@ -68,12 +68,20 @@ class Records:
         return f"{contigs[contig]},{position + 1},{'+-'[bool(flag & REVERSE)]},{cigar},{quality}"
 
 
+def holds_alignments(head: bytes) -> bool:
+    return is_bam(head) or _signature(head) in (b"CRAM", b"@HD\t", b"@SQ\t")
+
+
 def is_bam(head: bytes) -> bool:
+    return head.startswith(_BLOCK_MAGIC) and _signature(head) == b"BAM\1"
+
+
+def _signature(head: bytes) -> bytes:
+    """Return a file's first four bytes, inflated if it is gzipped."""
     try:
-        inflated = isal_zlib.decompressobj(31).decompress(head, 4)
+        return isal_zlib.decompressobj(31).decompress(head, 4)
     except _NOT_DEFLATED:
-        return False
-    return head.startswith(_BLOCK_MAGIC) and inflated == b"BAM\1"
+        return head[:4]
 
 
 class BamReader:

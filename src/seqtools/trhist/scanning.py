@@ -116,7 +116,7 @@ def _scan_lanes(
         # Looking into the first of two pipes could stall a program that writes to both.
         looks = len(lanes.files) == 1 or os.path.isfile(path)
         with Peeked(path) if looks else nullcontext() as file:
-            is_aligned = file is not None and _holds_alignments(file.head)
+            is_aligned = file is not None and bam.holds_alignments(file.head)
             if seen and is_aligned != bool(aligned.track):
                 raise InputError(display_name(path), "BAM and FASTQ cannot be lanes of one scan")
             if file is not None and is_aligned:
@@ -129,10 +129,6 @@ def _scan_lanes(
             raise InputError(display_name(path), f"holds the same reads as {seen[key]}")
         seen[key] = display_name(path)
         yield count
-
-
-def _holds_alignments(head: bytes) -> bool:
-    return head.startswith((b"CRAM", b"@HD\t", b"@SQ\t")) or bam.is_bam(head)
 
 
 def _batches(
