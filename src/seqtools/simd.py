@@ -222,20 +222,6 @@ def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
     return target(vector, dtype), generate
 
 
-@intrinsic
-def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
-    """Return `left * right + addend` for floats, fused where the CPU can."""
-    if not (_fits(left, right) and addend == left):
-        return None
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first, second, third = arguments
-        second = _as_vector(context, builder, second, right, left)
-        return call_llvm(builder, "fmuladd", first.type, first, second, third)
-
-    return left(left, right, addend), generate
-
-
 def _reduction(emit: Callable[..., Any]) -> Any:
     """Fold halves together, so that the order of operations is the same on every CPU."""
 

@@ -23,6 +23,7 @@ from seqtools.esprit.settings import (
 )
 from seqtools.options import Output
 from seqtools.results import Draft, read_summary
+from seqtools.wording import counted
 
 if TYPE_CHECKING:
     from seqtools.esprit import Community, Otus
@@ -298,7 +299,7 @@ def _count_reads(draft: Draft, community: "Community") -> None:
         "uniques": uniques,
     }
     draft.summary.update(totals, samples=community.fates)
-    samples = "1 sample" if len(fates) == 1 else f"{len(fates):,} samples"
+    samples = counted(len(fates), "sample")
     log.info(f"Kept {kept:,} of {reads:,} reads in {samples}; unique sequences: {uniques:,}")
     if kept < reads:
         listed = ", ".join(f"{why.replace('_', ' ')} {n:,}" for why, n in (+dropped).most_common())

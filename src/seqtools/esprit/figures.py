@@ -13,6 +13,7 @@ from seqtools import report
 from seqtools.esprit.metrics import read_statistics
 from seqtools.report import Plot, Report, Table
 from seqtools.tables import read_table
+from seqtools.wording import counted, shortened
 
 _MOST_NAMED = 40
 _MOST_IN_TABLE = 1000
@@ -54,13 +55,9 @@ def describe(folder: Path, summary: dict[str, Any]) -> Report:
     )
 
 
-def _counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
-
-
 def _findings(summary: dict[str, Any], samples: pl.DataFrame, pooled: dict, at: str) -> list[str]:
-    reads, otus = _counted(pooled["reads"], "read"), _counted(pooled["otus"], "OTU")
-    findings = [f"{otus}{at}, from {reads} in {_counted(len(samples), 'sample')}."]
+    reads, otus = counted(pooled["reads"], "read"), counted(pooled["otus"], "OTU")
+    findings = [f"{otus}{at}, from {reads} in {counted(len(samples), 'sample')}."]
     if pooled["singletons"]:
         findings.append(
             "Counting those not yet seen, Chao1 estimates {chao1:,.0f} (95% interval "
@@ -74,17 +71,12 @@ def _findings(summary: dict[str, Any], samples: pl.DataFrame, pooled: dict, at: 
         )
     if bare := summary["samples_without_singletons"]:
         findings.append(
-            f"There are no singletons in {_counted(len(bare), 'sample')}, as after denoising or "
+            f"There are no singletons in {counted(len(bare), 'sample')}, as after denoising or "
             "a size filter. Chao1 and ACE say little there."
         )
     if dropped := sum(summary.get("dropped", {}).values()):
         findings.append(f"The filters dropped {dropped:,} of {summary['reads']:,} reads.")
     return findings
-
-
-def _short(name: str) -> str:
-    name, half = " ".join(name.split()), _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def _curves(table: pl.DataFrame, x: str, y: str) -> Curves:
@@ -100,7 +92,7 @@ def _draw_curves(axes: Any, curves: Curves, pooled: np.ndarray | None = None) ->
     if len(curves) <= len(styles):
         for (name, points), (colour, dash) in zip(curves.items(), styles, strict=False):
             lines += axes.plot(*points.T, "o" if len(points) == 1 else dash, color=colour)
-            names.append(_short(name))
+            names.append(shortened(name, _LONGEST_NAME))
     else:
         bundle = LineCollection(list(curves.values()), color=report.BLUE, alpha=0.4, linewidth=0.8)
         lines, names = [axes.add_collection(bundle)], [f"each of {len(curves)} samples"]
@@ -141,7 +133,9 @@ def _sample_rows(names: Sequence[str], columns: int) -> tuple[Any, Any]:
     panels = figure.subplots(1, columns, sharey=True, squeeze=False)[0]
     panels[0].set_ylim(len(names) + 0.7, 0.3)
     if len(names) <= _MOST_NAMED:
-        panels[0].set_yticks(range(1, len(names) + 1), map(_short, names))
+        panels[0].set_yticks(
+            range(1, len(names) + 1), [shortened(name, _LONGEST_NAME) for name in names]
+        )
     else:
         panels[0].set_ylabel("Sample, numbered as in the table below")
     for axes in panels:

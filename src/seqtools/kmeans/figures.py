@@ -15,6 +15,7 @@ from seqtools import report
 from seqtools.errors import InputError
 from seqtools.kmeans.wording import findings
 from seqtools.tables import read_table
+from seqtools.wording import shortened
 
 _MOST_CLUSTERS = 500
 _CITATIONS = [
@@ -43,11 +44,6 @@ def describe(folder: Path, summary: dict[str, Any]) -> report.Report:
     basis = f"Rows were compared by {method} correlation over {len(names):,} columns"
     basis += f", as {scale}." if scale else ", with no transform."
     return report.Report("k-means clusters", [*findings(summary), basis], sections, _CITATIONS)
-
-
-def _short(name: str, most: int) -> str:
-    name = " ".join(name.split())
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
 
 
 def _spaced(count: int, most: int) -> NDArray[np.int64]:
@@ -90,7 +86,7 @@ def _heatmap(folder: Path, names: list[str]) -> report.Plot:
             ticks[middle], previous = str(cluster), middle
     axes.set_yticks(list(ticks), ticks.values())
     shown = _spaced(len(names), 40)
-    axes.set_xticks(shown, [_short(names[i], 26) for i in shown], rotation=90, fontsize=8)
+    axes.set_xticks(shown, [shortened(names[i], 26) for i in shown], rotation=90, fontsize=8)
     axes.set(xlabel="Column", ylabel=f"Cluster ({total:,.0f} rows)")
     figure.colorbar(drawn, label="z-score within the row", shrink=0.4, extend="both")
     caption = "Rows in cluster order, the best-fitting of each cluster first."
@@ -161,7 +157,7 @@ def _panels(
     for panel, title in enumerate(titles):
         axes.text(x_of(0, panel), 0.79 - panel // across, title, size=font, in_layout=False)
     shown = _spaced(len(names), 40 // across)
-    labels = [_short(names[i], 20) for i in shown] * across
+    labels = [shortened(names[i], 20) for i in shown] * across
     axes.set_xticks(x_of(shown, panels[:across]).ravel(), labels, rotation=90, fontsize=font)
     levels = np.array([0] if small else [-limit, 0, limit])
     labels = [f"{level:g}" for level in levels] * down

@@ -10,6 +10,7 @@ from seqtools.report import MarkedLines, Plot, Report, Table
 from seqtools.trhist import layout, plots, wording
 from seqtools.trhist.motifs import label
 from seqtools.trhist.typed import read_typed
+from seqtools.wording import counted
 
 Section = Plot | Table | MarkedLines
 
@@ -102,7 +103,7 @@ def _motif_plots(
             "full-reads",
             "Full reads by motif",
             f"Reads that a repeat fills from end to end, for {min(len(full), 20)} of "
-            f"{wording.counted(len(full), 'motif')} with any.",
+            f"{counted(len(full), 'motif')} with any.",
             plots.full_reads(full.head(20).to_list(), motifs, samples),
         )
 

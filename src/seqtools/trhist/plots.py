@@ -12,15 +12,11 @@ from matplotlib.ticker import MaxNLocator
 from seqtools.report import BLUE, GREY, ORANGE, VERMILION, log_axis, new_figure
 from seqtools.trhist.motifs import label
 from seqtools.trhist.settings import LONG_REPEAT
-from seqtools.trhist.wording import counted
+from seqtools.wording import counted, shortened
 
 _COLOURS = {"control": BLUE, "case": VERMILION}
 _BINS = 30
 _LONGEST_LABEL = 26
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
 
 def _groups(samples: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
@@ -64,7 +60,7 @@ def length_histograms(
                 top = max(top, rates.max())
             alpha = max(0.15, 1 / np.sqrt(len(members)))
             axes.add_collection(LineCollection(lines, color=_COLOURS[group], lw=1, alpha=alpha))
-        axes.set_title(_short(label(motif)), fontsize=9)
+        axes.set_title(shortened(label(motif), _LONGEST_LABEL), fontsize=9)
         axes.tick_params(labelbottom=True)
     log_axis(grid[0], "y")
     grid[0].minorticks_off()
@@ -94,7 +90,9 @@ def full_reads(motifs: list[str], table: pl.DataFrame, samples: list[dict[str, A
     axes.set_xscale("symlog", linthresh=least, linscale=0.5)
     axes.xaxis.set_major_formatter("{x:,.10g}")
     axes.set_xticks([0, *least * 10 ** np.arange(np.log10(2 * most / least))])
-    axes.set_yticks(range(len(motifs)), [_short(label(motif)) for motif in motifs])
+    axes.set_yticks(
+        range(len(motifs)), [shortened(label(motif), _LONGEST_LABEL) for motif in motifs]
+    )
     axes.set(xlim=(-least / 4, 2 * most), ylim=(len(motifs) - 0.5, -0.5))
     axes.set(xlabel="Full reads per million reads", ylabel="Motif")
     axes.grid(axis="y", color="#eeeeee")
@@ -111,7 +109,10 @@ def call_distribution(call: dict[str, Any], reads: pl.DataFrame, controls: list[
     longest = max(reads["length"].to_numpy().max(), LONG_REPEAT + 20)
     width = -(-(longest - LONG_REPEAT + 1) // 50)
     edges = np.arange(longest + 0.5, LONG_REPEAT - width, -width)[::-1]
-    titles = _short(call["sample"]), f"Mean of {counted(len(controls), 'control')}"
+    titles = (
+        shortened(call["sample"], _LONGEST_LABEL),
+        f"Mean of {counted(len(controls), 'control')}",
+    )
     for axes, names, title, colour in zip(
         panels, ([call["sample"]], controls), titles, (VERMILION, BLUE), strict=True
     ):

@@ -7,12 +7,9 @@ from typing import Any
 from seqtools.trhist import layout
 from seqtools.trhist.motifs import label
 from seqtools.trhist.typed import read_typed
+from seqtools.wording import counted
 
 _MOST_NAMED = 5
-
-
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def size_of(row: dict[str, Any]) -> str:
