@@ -40,6 +40,18 @@ def test_matplotlib_is_loaded_only_for_a_report(examples, tmp_path):
         assert "numba" in imported and "matplotlib" not in imported
 
 
+@pytest.mark.parametrize(
+    "line", ["esprit cluster esprit/gut-1.fastq.gz", "kmeans kmeans/counts.tsv -k 20"]
+)
+def test_a_cpu_with_narrow_vectors_gives_the_same_bytes(examples, tmp_path, line):
+    results = []
+    for name, cpu in ("own", {}), ("plain", {"NUMBA_CPU_NAME": "generic"}):
+        words = "seqtools", *line.split(), "-o", tmp_path / name
+        subprocess.run(words, cwd=examples, env=ENVIRONMENT | cpu, check=True)
+        results.append({path.name: path.read_bytes() for path in (tmp_path / name).iterdir()})
+    assert results[0] == results[1]
+
+
 def test_the_default_folder_is_named_after_the_input(run, examples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run("esprit", "cluster", examples / "esprit/gut-1.fastq.gz")
