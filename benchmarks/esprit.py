@@ -64,9 +64,6 @@ def race(*names):
         records = uniques_of(reads_of(name))
         peer, cells = all_pairs_seconds(records), []
         for cutoff in 0.03, 0.10:
-            if (name, cutoff) == ("1500-base", 0.10):  # Takes minutes.
-                cells += ["not run", ""]
-                continue
             cost = ours("cluster", reads_of(name), "--cutoff", cutoff)
             cells += [f"{cost.cpu:.1f}", f"{peer / cost.cpu:,.0f}"]
         print_row(name, f"{len(records):,}", f"{peer:,.0f}", *cells, f"{cost.megabytes:.0f}")

@@ -8,7 +8,16 @@ from functools import partial
 import numpy as np
 from kmeans_data import as_text, public, simulate
 from threadpoolctl import threadpool_limits
-from timing import ROOT, SCRATCH, SEQTOOLS, call_cost, command_cost, print_header, print_row
+from timing import (
+    ROOT,
+    SCRATCH,
+    SEQTOOLS,
+    call_cost,
+    command_cost,
+    in_turns,
+    print_header,
+    print_row,
+)
 
 from seqtools import kmeans
 from seqtools.results import read_summary
@@ -107,17 +116,18 @@ def threads(names: list[str]) -> None:
     """Wall time on one and two threads."""
     print_header("work", "1 thread, s", "2 threads, s", "ratio")
     for name in names or ("api", "command"):
-        if name == "api":
-            shapes = [("planted", 300_000, 50, 100), ("smooth", 50_000, 2001, 100)]
-        else:
-            shapes = [("planted", 300_000, 50, 500), ("smooth", 50_000, 2001, 100)]
-        for kind, rows, columns, k in shapes:
+        for kind, rows, columns, k in (
+            ("planted", 300_000, 50, 500),
+            ("smooth", 50_000, 2001, 100),
+            ("planted", 1_000_000, 50, 1000),
+        ):
             if name == "api":
                 call = partial(kmeans.cluster, simulate(kind, rows, columns), k)
-                one, two = (call_cost(partial(call, threads=n), 2).wall for n in (1, 2))
+                runs = [partial(call_cost, partial(call, threads=n)) for n in (1, 2)]
             else:
                 table = as_text(kind, rows, columns)
-                one, two = (run(table, k, threads=n, repeats=2).wall for n in (1, 2))
+                runs = [partial(run, table, k, threads=n) for n in (1, 2)]
+            one, two = (cost.wall for cost in in_turns(*runs))
             work = f"{name}: {kind}, {rows:,} x {columns:,}, k = {k}"
             print_row(work, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}x")
 

@@ -45,6 +45,12 @@ def command_cost(*words: object, repeats: int = 1, env: dict[str, str] | None = 
     return min(costs, key=lambda cost: cost.wall)
 
 
+def in_turns(*measures, rounds: int = 3) -> list[Cost]:
+    """Return each measure's fastest cost. They take turns, so a slow spell falls on all alike."""
+    costs = [[measure() for measure in measures] for _ in range(rounds)]
+    return [min(column, key=lambda cost: cost.wall) for column in zip(*costs, strict=True)]
+
+
 def call_cost(function, repeats: int = 1) -> Cost:
     costs = []
     for _ in range(repeats):

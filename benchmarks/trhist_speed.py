@@ -11,12 +11,23 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import DATA, ROOT, SCRATCH, SEQTOOLS, call_cost, command_cost, print_header, print_row
+from timing import (
+    DATA,
+    ROOT,
+    SCRATCH,
+    SEQTOOLS,
+    call_cost,
+    command_cost,
+    in_turns,
+    print_header,
+    print_row,
+)
 from trhist_simulation import human_sequence, sequence_with_art
 
 from seqtools import trhist
@@ -76,7 +87,10 @@ def reads_scanned() -> int:
 def scan() -> None:
     print_header("reads", "pairs", "igzip -dc, s", "scan, s", "ratio", "µs a read", "MB")
     for name in "art", "NA12878_chr20", "NA12885_scattered", "TNRC6A_HG00683":
-        floor, ours = command_cost("igzip", "-dc", *mates(name), repeats=2), scan_cost(*mates(name))
+        floor, ours = in_turns(
+            partial(command_cost, "igzip", "-dc", *mates(name)),
+            partial(scan_cost, *mates(name), repeats=1),
+        )
         times = f"{floor.cpu:.2f}", f"{ours.cpu:.2f}", f"{ours.cpu / floor.cpu:.2f}"
         each = f"{1e6 * ours.cpu / reads_scanned():.2f}"
         print_row(name, f"{reads_scanned() // 2:,}", *times, each, f"{ours.megabytes:.0f}")
@@ -85,9 +99,12 @@ def scan() -> None:
 def threads() -> None:
     print_header("input", "1 thread, s", "2 threads, s", "speed-up")
     joined("large", [mates("art")] * 3)
-    inputs = {"3 M pairs": mates("art"), "9 M pairs": mates("large"), "BAM, 0.9 M pairs": [BAM]}
+    shell('samtools cat -o "$@"', HERE / "large.bam", *[BAM] * 10)
+    inputs = {"3 M pairs": mates("art"), "9 M pairs": mates("large")}
+    inputs |= {"BAM, 0.9 M pairs": [BAM], "BAM, 9 M pairs": [HERE / "large.bam"]}
     for name, files in inputs.items():
-        one, two = (scan_cost(*files, threads=count, repeats=3).wall for count in (1, 2))
+        runs = (partial(scan_cost, *files, threads=count, repeats=1) for count in (1, 2))
+        one, two = (cost.wall for cost in in_turns(*runs))
         print_row(name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}")
 
 
