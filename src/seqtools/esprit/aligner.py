@@ -10,13 +10,15 @@ No step of a path lowers a field, so a path whose field overflows only looks wor
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from seqtools import dna
 from seqtools.esprit import lanes
-from seqtools.esprit.bands import fill_distances
+from seqtools.esprit.bands import by_excess, fill_distances
 from seqtools.esprit.lanes import END, EXTEND, LANES, MISMATCH, OPEN
 from seqtools.esprit.nearness import zero_below
 from seqtools.esprit.settings import MAX_LENGTH, Scoring
@@ -66,22 +68,30 @@ class Aligner:
         """
         distances = np.full(len(first), np.nan)
 
-        def fill(part: slice) -> None:
+        def wave_through(floors: np.ndarray, part: slice) -> None:
             pairs = first[part], second[part]
-            if floors is not None:
-                zero_below(self._reads, pairs, floors[part], *self._losses, distances[part])
-            for packing in self._packings:
-                job = pairs, float(limit), packing, self._bands, distances[part]
-                if not fill_distances(self._reads, *job):
-                    break
+            zero_below(self._reads, pairs, floors[part], *self._losses, distances[part])
 
-        cells = max(self.usual_length, 128) ** 2
-        size = max(len(first) // (4 * self.workers.threads), _LEAST_CELLS_PER_CALL // cells)
-        size = size if self.workers.threads > 1 else len(first)
-        size = LANES * (1 + min(size, _CELLS_PER_CALL // cells) // LANES)
-        parts = [slice(start, start + size) for start in range(0, len(first), size)]
-        list((self.workers.map if len(parts) > 1 else map)(fill, parts))
+        def fill(packing: Packing, pending: np.ndarray, part: slice) -> int:
+            job = pending[part], float(limit), packing, self._bands, distances
+            return fill_distances(self._reads, (first, second), *job)
+
+        if floors is not None:
+            self._in_parts(partial(wave_through, floors), len(first))
+        for packing in self._packings:
+            # Sorted before it is cut, or each part would pay for the widest band.
+            pending = by_excess(self.lengths, first, second, distances)
+            if not any(self._in_parts(partial(fill, packing, pending), len(pending))):
+                break
         return distances
+
+    def _in_parts(self, work: Callable[[slice], Any], pairs: int) -> list[Any]:
+        cells = max(self.usual_length, 128) ** 2
+        size = max(pairs // (4 * self.workers.threads), _LEAST_CELLS_PER_CALL // cells)
+        size = size if self.workers.threads > 1 else pairs
+        size = LANES * (1 + min(size, _CELLS_PER_CALL // cells) // LANES)
+        parts = [slice(start, start + size) for start in range(0, pairs, size)]
+        return list((self.workers.map if len(parts) > 1 else map)(work, parts))
 
 
 def _losses(scoring: Scoring) -> list[int]:

@@ -8,7 +8,7 @@ from seqtools.esprit import lanes
 from seqtools.esprit.lanes import LANES
 from seqtools.jit import inline, kernel
 
-_EXCESS_CLASSES = 64
+_EXCESS_CLASSES = 128
 # The first band widens after a batch with this many failures, and narrows after batches with none.
 _MANY_FAILURES = 4
 _CLEAN_BATCHES = 4
@@ -36,20 +36,15 @@ def _verdict(
 
 
 @kernel
-def _by_excess(
+def by_excess(
     lengths: np.ndarray, first: np.ndarray, second: np.ndarray, distances: np.ndarray
-) -> tuple[np.ndarray, int]:
-    """List the pairs that are still NaN, with like length differences, and so like bands, together.
-
-    Also returns the greatest length among them.
-    """
+) -> np.ndarray:
+    """List the pairs that are still NaN, so that like length differences and bands lie together."""
     places = np.zeros(_EXCESS_CLASSES + 1, np.int64)
     classes = np.empty(len(first), np.int64)
-    longest = 0
     for pair in range(len(first)):
         if np.isnan(distances[pair]):
             one, other = lengths[first[pair]], lengths[second[pair]]
-            longest = max(longest, one, other)
             classes[pair] = min(int(2 * math.sqrt(abs(one - other))), _EXCESS_CLASSES - 1)
             places[classes[pair] + 1] += 1
     for kind in range(_EXCESS_CLASSES):
@@ -59,7 +54,7 @@ def _by_excess(
         if np.isnan(distances[pair]):
             pending[places[classes[pair]]] = pair
             places[classes[pair]] += 1
-    return pending, longest
+    return pending
 
 
 @inline
@@ -89,12 +84,13 @@ def _seat(
 def fill_distances(
     reads: tuple,
     pairs: tuple[np.ndarray, np.ndarray],
+    pending: np.ndarray,
     limit: float,
     packing: tuple[np.ndarray, tuple[int, int]],
     bands: tuple[int, int, np.ndarray],
     distances: np.ndarray,
 ) -> int:
-    """Replace each NaN in `distances`. Return how many stay, as they overflow these lanes.
+    """Measure the `pending` pairs, using that list up. Return how many overflow, and stay NaN.
 
     A verdict stands once its margin is covered: by the band itself, or by a search that finds no
     rival outside it. The other pairs go round again in a wider band. So the widths that are tried
@@ -103,7 +99,9 @@ def fill_distances(
     query_codes, target_codes, starts, lengths, _ = reads
     costs, radices = packing
     first_margin, end_loss, byte_costs = bands
-    pending, longest = _by_excess(lengths, pairs[0], pairs[1], distances)
+    longest = 0
+    for pair in pending:
+        longest = max(longest, lengths[pairs[0][pair]], lengths[pairs[1][pair]])
 
     # Targets start at row `longest`, below padding for the widest margin.
     size = (4 * longest + 2 * LANES) * LANES
@@ -112,7 +110,7 @@ def fill_distances(
     squares = np.empty(2 * LANES * LANES, np.uint8)
     seats, excess = np.empty((2, LANES), np.int64), np.empty(LANES, np.int32)
     losses, needed = np.empty(LANES, np.int64), np.empty(LANES, np.int64)
-    next_margins = np.zeros(len(distances), np.int64)
+    next_margins = np.zeros(len(pending), np.int64)
 
     waiting, overflows, laid_rows, clean = len(pending), 0, 0, 0
     while waiting:
@@ -120,11 +118,11 @@ def fill_distances(
         for start in range(0, count, LANES):
             batch = pending[start : min(start + LANES, count)]
             rows, columns, most_excess = _seat(lengths, pairs, batch, seats, excess)
-            is_first_try = next_margins[batch[0]] == 0
+            is_first_try = next_margins[start] == 0
             # Where the excess makes the band wide anyway, a wide margin is cheaper than a retry.
             margin = min(max(first_margin, most_excess // 4 - 8), rows) if is_first_try else 0
-            for pair in batch:
-                margin = max(margin, next_margins[pair])
+            for at in range(start, start + len(batch)):
+                margin = max(margin, next_margins[at])
             laid_rows = max(laid_rows, columns)
             lanes.lay_out(query_codes, starts, lengths, seats[0], rows, squares, queries)
             below_padding = targets[longest * LANES :]
@@ -156,7 +154,8 @@ def fill_distances(
             for lane, pair in enumerate(batch):
                 if needed[lane] > margin and (rivalled >> lane) & 1:
                     wider = 3 * margin + 4 if len(byte_costs) else longest
-                    pending[waiting + failures], next_margins[pair] = pair, min(needed[lane], wider)
+                    pending[waiting + failures] = pair
+                    next_margins[waiting + failures] = min(needed[lane], wider)
                     failures += 1
             waiting += failures
             if is_first_try:
