@@ -34,7 +34,7 @@ from seqtools import trhist
 
 HERE = SCRATCH / "trhist-speed"
 REFERENCE, BAM, OUT = HERE / "reference.fa", HERE / "third.bam", HERE / "out"
-PAIRS = 3_000_000
+LARGE_BAM = HERE / "tenfold.bam"
 
 
 def mates(name: str) -> list[Path]:
@@ -73,6 +73,9 @@ def prepare() -> None:
         joined(name, [[DATA / "reads" / f"{name}_R{mate}.fq.gz" for mate in (1, 2)]] * copies)
     if not BAM.exists():
         shell('bwa mem "$1" "$2" "$3" | samtools sort -o "$4"', REFERENCE, *mates("third"), BAM)
+    if not LARGE_BAM.exists():
+        renamed = 'for copy in {0..9}; do samtools view "$1" | sed "s/^/$copy/"; done'
+        shell(f'(samtools view -H "$1"; {renamed}) | samtools view -1 -o "$2"', BAM, LARGE_BAM)
 
 
 def scan_cost(*arguments: object, threads: int = 1, repeats: int = 2):
@@ -99,9 +102,8 @@ def scan() -> None:
 def threads() -> None:
     print_header("input", "1 thread, s", "2 threads, s", "speed-up")
     joined("large", [mates("art")] * 3)
-    shell('samtools cat -o "$@"', HERE / "large.bam", *[BAM] * 10)
     inputs = {"3 M pairs": mates("art"), "9 M pairs": mates("large")}
-    inputs |= {"BAM, 0.9 M pairs": [BAM], "BAM, 9 M pairs": [HERE / "large.bam"]}
+    inputs |= {"BAM, 0.9 M pairs": [BAM], "BAM, 9 M pairs": [LARGE_BAM]}
     for name, files in inputs.items():
         runs = (partial(scan_cost, *files, threads=count, repeats=1) for count in (1, 2))
         one, two = (cost.wall for cost in in_turns(*runs))
@@ -133,6 +135,9 @@ def growth() -> None:
             print_row(
                 " ".join(["scan", *more[:1]]), pairs, f"{cost.cpu:.2f}", f"{cost.megabytes:.0f}"
             )
+    for path, pairs in (BAM, "0.9 M pairs"), (LARGE_BAM, "9 M pairs"):
+        cost = scan_cost(path, repeats=1)
+        print_row("scan of BAM", pairs, f"{cost.cpu:.2f}", f"{cost.megabytes:.0f}")
     sequence = human_sequence(0, 10)
     for megabases in 10, 100:
         (assembly := HERE / "assembly.fa").write_text(f">one\n{sequence * (megabases // 10)}\n")

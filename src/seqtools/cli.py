@@ -99,6 +99,8 @@ def main() -> NoReturn:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Imports make many objects and no garbage: collecting less often cuts start-up by a fifth.
     gc.set_threshold(200_000)
+    # Once it has freed a block this large, glibc reuses batches' memory instead of returning it.
+    bytes(30 << 20)
     signals.exit_on_arrival()
     try:
         cli(prog_name="seqtools")

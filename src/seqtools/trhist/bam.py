@@ -113,7 +113,8 @@ class BamReader:
             piece = next(self._pieces, None)
             if piece is None:
                 break
-            data = bytearray().join([data[used:], *piece])
+            # Joining lets go of the GIL only if every part is `bytes`.
+            data = bytearray().join([bytes(data[used:]), *piece])
         if used < len(data):
             raise InputError(self._source, _CUT_OFF, place=f"record {done + 1}")
 
