@@ -5,10 +5,20 @@ Usage: python benchmarks/esprit.py [SECTION[:SET,...]]...
 
 import json
 import sys
+from functools import partial
 
 import numpy as np
 from esprit_inputs import AMPLICONS, MISEQ, SIMULATED, simulated, write_sized
-from timing import ROOT, SCRATCH, SEQTOOLS, call_cost, command_cost, print_header, print_row
+from timing import (
+    ROOT,
+    SCRATCH,
+    SEQTOOLS,
+    call_cost,
+    command_cost,
+    in_turns,
+    print_header,
+    print_row,
+)
 
 from seqtools import esprit
 
@@ -85,10 +95,8 @@ def greedy(*names):
 def linkages(*cutoffs):
     print_header("cutoff", "complete, s", "average, s", "ratio", "MB")
     for cutoff in cutoffs or (0.03, 0.05, 0.10):
-        complete, average = (
-            ours("cluster", MISEQ, "--cutoff", cutoff, "--linkage", linkage)
-            for linkage in ("complete", "average")
-        )
+        run = partial(ours, "cluster", MISEQ, "--cutoff", cutoff, "--linkage")
+        complete, average = in_turns(partial(run, "complete"), partial(run, "average"))
         ratio = f"{average.cpu / complete.cpu:.1f}"
         print_row(
             cutoff, f"{complete.cpu:.1f}", f"{average.cpu:.1f}", ratio, f"{average.megabytes:.0f}"
@@ -126,7 +134,8 @@ def given(*sizes):
 def scale(*names):
     print_header("set", "uniques", "CPU, s", "MB", "wall at 1 thread, s", "at 2, s", "ratio")
     for name in names or ("miseq", "v4-large"):
-        one, two = (ours("cluster", reads_of(name), "--cutoff", 0.03, threads=n) for n in (1, 2))
+        run = partial(ours, "cluster", reads_of(name), "--cutoff", 0.03)
+        one, two = in_turns(partial(run, threads=1), partial(run, threads=2))
         walls = f"{one.wall:.1f}", f"{two.wall:.1f}", f"{one.wall / two.wall:.2f}"
         print_row(
             name, f"{summary()['uniques']:,}", f"{one.cpu:.1f}", f"{one.megabytes:.0f}", *walls

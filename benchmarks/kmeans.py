@@ -87,9 +87,9 @@ def peers(names: list[str]) -> None:
     print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x, lowest {min(ratios):.1f}x")
 
 
-def run(table, k, *options, threads=1, repeats=1):
+def run(table, k, *options, threads=1):
     words = "kmeans", table, "-k", k, "-o", SCRATCH / "kmeans-result", "--force", "-t", threads
-    return command_cost(SEQTOOLS, *words, *options, repeats=repeats)
+    return command_cost(SEQTOOLS, *words, *options)
 
 
 def command(names: list[str]) -> None:
@@ -101,11 +101,12 @@ def command(names: list[str]) -> None:
     }
     print_header("table", "k", "seqtools CPU s", "MB", "script CPU s", "MB", "ratio")
     for kind, rows, columns, k in map(cases.get, names or cases):
-        table, repeats = as_text(kind, rows, columns), 5 if columns < 100 else 1
-        ours = run(table, k, repeats=repeats)
+        table = as_text(kind, rows, columns)
         script = ROOT / "benchmarks" / "kmeans_script.py"
         out = SCRATCH / "kmeans-script.tsv"
-        theirs = command_cost(sys.executable, script, table, k, out, repeats=repeats)
+        ours, theirs = in_turns(
+            partial(run, table, k), partial(command_cost, sys.executable, script, table, k, out)
+        )
         print_row(
             *(f"{kind}, {rows:,} x {columns:,}", k, f"{ours.cpu:.2f}", f"{ours.megabytes:,.0f}"),
             *(f"{theirs.cpu:.2f}", f"{theirs.megabytes:,.0f}", f"{theirs.cpu / ours.cpu:.1f}x"),
