@@ -12,6 +12,7 @@ from seqtools.esprit.hierarchy import find
 from seqtools.jit import inline, kernel
 
 _K = 12
+_WORDS = 4**_K
 # Clear evidence: this share of a read's words, at least so many, and so many times the contrary.
 _SHARES = (0.3, 0.08)
 _FEWEST_WORDS = 6
@@ -28,7 +29,7 @@ def strands(sequences: list[bytes], balance: np.ndarray) -> np.ndarray:
     starts = np.cumsum([0, *map(len, sequences)])
     # Node 2 i is sequence i as it stands, and 2 i + 1 its reverse complement.
     parents = np.arange(2 * len(sequences))
-    owners, votes = np.zeros(4**_K, np.int32), np.zeros(len(parents), np.int64)
+    owners, votes = np.zeros(_WORDS, np.int32), np.zeros(len(parents), np.int64)
     families = len(sequences)
     for share in _SHARES:
         for first in range(0, len(sequences) if families > 1 else 0, _READS_PER_CALL):
@@ -55,18 +56,20 @@ def _vote(
     Lists and counts the nodes that got votes.
     """
     word = reverse = plain = count = 0
+    owner = node = -1
     for code in codes:
-        word = (word << 2 | code & 3) & (4**_K - 1)
+        word = (word << 2 | code & 3) & (_WORDS - 1)
         reverse = reverse >> 2 | (3 - (code & 3)) << 2 * (_K - 1)
         plain = 0 if code == dna.AMBIGUOUS else plain + 1
         if plain >= _K and word != reverse:
-            lesser, strand = min(word, reverse), np.int64(reverse < word)
+            lesser, strand = np.uint64(min(word, reverse)), np.int64(reverse < word)
             if not owners[lesser]:
                 owners[lesser] = 2 * read + strand + 1
-            node = find(parents, (owners[lesser] - 1) ^ strand)
-            voted[count] = node
-            count += votes[node] == 0
-            votes[node] += 1
+            if (owners[lesser] - 1) ^ strand != owner:
+                owner = (owners[lesser] - 1) ^ strand
+                node = voted[count] = find(parents, owner)
+                count += votes[node] == 0
+            votes[np.uint64(node)] += 1
     return count
 
 
