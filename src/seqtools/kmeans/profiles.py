@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from seqtools.jit import inline, kernel
 from seqtools.kmeans.coarse import aligned_zeros, coarsen, padded
 from seqtools.kmeans.settings import LEAST_VALUES
-from seqtools.kmeans.tasks import run_in_pieces
+from seqtools.kmeans.tasks import row_chunks, run_in_pieces
 from seqtools.kmeans.vectors import load_end, magnitude, prefetch
 from seqtools.parallel import Workers
 from seqtools.simd import bits, convert, count_ones, largest, load, select, splat, store, total
@@ -74,10 +74,9 @@ def standardise(
     rows = np.flatnonzero(flaws == 0).astype(np.uint32)
     if len(rows) < count:
         # Close the gaps in place. Rows only move up, so none is overwritten before it has moved.
-        step = 1 + (1 << 17) // columns
-        for first in range(0, len(rows), step):
-            some = rows[first : first + step]
-            coarse[first : first + len(some)] = coarse.take(some, axis=0)
+        usable = coarse[: len(rows)]
+        for some in row_chunks(usable):
+            usable[some] = coarse.take(rows[some], axis=0)
     return Profiles(values, moments, rows, coarse[: len(rows)]), flaws
 
 
