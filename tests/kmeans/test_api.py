@@ -145,6 +145,14 @@ def test_a_frame_of_centroids_is_matched_by_name(frame):
     )
 
 
+@pytest.mark.parametrize("names", [list("xyzuv"), ["a", "WT_ID", "c", "d", "e"]])
+def test_counts_that_only_look_like_labels_are_data(names):
+    counts = np.random.default_rng(0).poisson(2, (100, 5))
+    counts[:3, 0] = 1, 2, 3
+    result = kmeans.cluster(pd.DataFrame(counts, columns=names), 3)
+    np.testing.assert_array_equal(result.centroids, kmeans.cluster(counts, 3).centroids)
+
+
 def test_a_stray_word_in_a_frame_names_its_cell():
     frame = pd.DataFrame(planted(9, 4, 2)[0], columns=list("abcd")).astype({"c": object})
     frame.loc[4, "c"] = "oops"

@@ -153,8 +153,12 @@ def _holds_labels(name: str, cells: Sequence[str]) -> bool:
     """Under these names whole numbers are labels, but fractions are a sample's values."""
     if not (_plain(name) == "cluster" or _ID_ENDING.search(name)):
         return False
+    numbers = list(filter(is_number, cells))
+    # A sample may be called WT_ID, but then its counts repeat.
+    if not (_ID_NAME.fullmatch(_plain(name)) or _mostly_differ(numbers)):
+        return False
     # pandas writes whole numbers with .0 in a column that has gaps.
-    return all(cell.lstrip("-").removesuffix(".0").isdecimal() for cell in filter(is_number, cells))
+    return all(cell.lstrip("-").removesuffix(".0").isdecimal() for cell in numbers)
 
 
 def _is_row_counter(plain_name: str, cells: Sequence[str]) -> bool:

@@ -24,7 +24,12 @@ _COLUMNS_AT_ONCE = 32
 def frame_values(frame: Any) -> NDArray[np.float64]:
     """Return a frame's data columns. Numbers are ids only under a name such as `gene_id`."""
     names, columns = _named_columns(frame)
-    samples = [_as_text(column.head(3) if _holds_numbers(column) else column) for column in columns]
+    # Numbers need a look only where they may count or label the rows.
+    looks = [_SAMPLE_ROWS if i < 2 or is_id_name(name) else 0 for i, name in enumerate(names)]
+    samples = [
+        _as_text(column.head(rows) if _holds_numbers(column) else column)
+        for column, rows in zip(columns, looks, strict=True)
+    ]
     return _values(names, columns, choose_roles(names, samples, guess_ids=False))
 
 
